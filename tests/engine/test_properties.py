@@ -12,6 +12,9 @@ from hypothesis import strategies as st
 import toolkit as tk
 from tests import builders as make
 from tests.builders import HOST, POOL, ZONE
+from toolkit.common import kernels
+from toolkit.engine import build_context, initial_state
+from toolkit.engine.scheduling import cluster_state, one_by_one
 from toolkit.engine.scheduling.scan import scatter
 from toolkit.model.autoscaler.versions import VERSIONS
 
@@ -175,6 +178,35 @@ def test_neither_input_order_nor_a_second_run_nor_the_cache_changes_a_result(cas
     for other in ({"expander": "most-pods", "max_nodes_total": 9}, {"cores_total": 45, "max_nodes_per_scaleup": 2}):
         tk.simulate(reordered, case.settings.replace(**other), seed=case.seed)
     assert answer(reordered, case) == first
+
+
+@seeded
+@given(cases(), st.sampled_from([0, float("inf")]), st.sampled_from([0, 24]))
+def test_each_pod_takes_the_first_node_that_passes_every_filter(case, seconds_before_compiling, few):
+    context, rng = build_context(case.snapshot(), case.settings), np.random.default_rng(case.seed)
+    compiled = context.compiled
+    state = initial_state(context, context.groups).fork(
+        compiled.copy_row(0) + rng.integers(len(context.groups), size=6)
+    )
+    pods, ring = rng.permutation(len(compiled.profile_of)), rng.permutation(state.size)
+    starts, profiles = rng.integers(state.size, size=len(pods)), np.unique(compiled.profile_of)
+    possible = np.array([compiled.profiles[each].static.passes[state.rows[ring]] for each in profiles])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kernels, "_SECONDS_BEFORE_COMPILING", seconds_before_compiling)
+        patch.setattr(one_by_one, "_MOST_MISSES", few)
+        patch.setattr(cluster_state, "_FEW_COUNTERS", few)
+        nodes = one_by_one.OneByOne(state, ring, profiles, possible).place(pods, np.full(len(pods), -1), starts)
+
+    given_up = set()
+    for pod, start, node in zip(pods, starts, nodes, strict=True):
+        profile = compiled.profiles[compiled.profile_of[pod]]
+        fitting = [each for each in np.roll(ring, -start) if not state.failures(profile, each)]
+        if node == -1:
+            assert not fitting or compiled.keys.shape[pod] in given_up
+            given_up.add(compiled.keys.shape[pod])
+        else:
+            assert node == fitting[0]
+            state.add_pod(profile, node)
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -51,3 +51,19 @@ def test_revert_undoes_changes_to_pods_and_nodes_and_a_fork_leaves_its_parent_al
     assert (rooms(parent) == before).all()
     state.revert()
     assert (rooms(state) == before).all()
+
+
+def test_pods_placed_together_are_counted_as_those_placed_singly():
+    compiled, root = whole(tk.demo("zones"))
+    rng, numbers = np.random.default_rng(0), np.arange(len(compiled.constraints.counters))
+    profiles, nodes = rng.integers(len(compiled.profiles), size=60), rng.integers(root.size, size=60)
+    singly, together = root.fork(), root.fork()
+    for profile, node in zip(profiles, nodes, strict=True):
+        singly.add_pod(compiled.profiles[profile], node)
+    together.counter(0)
+    together.place_all(profiles, nodes)
+    child = together.fork()
+    child.remove_node(0)
+    singly.remove_node(0)
+
+    assert len(numbers) > 1 and all((child.counter(each) == singly.counter(each)).all() for each in numbers)

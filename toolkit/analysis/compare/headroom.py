@@ -85,6 +85,8 @@ class _Search:
         self._runs = 0
         self._last_fitting: dict[int, tuple[int, Run]] = {}
         """By seed. It is most often the run that is reported."""
+        self._first_failing: dict[int, tuple[int, Run]] = {}
+        """For the first seed, the run with the fewest replicas that left one pending. It shows the limit."""
         self._scaled = lru_cache(maxsize=4)(self._scale)
         self.pending = lru_cache(maxsize=None)(self._pending)
 
@@ -92,8 +94,9 @@ class _Search:
         return self._snapshot.with_replicas(str(self._subject), self.replicas + more)
 
     def run(self, more: int, seed: int) -> Run:
-        if seed in self._last_fitting and self._last_fitting[seed][0] == more:
-            return self._last_fitting[seed][1]
+        for kept in (self._last_fitting, self._first_failing):
+            if seed in kept and kept[seed][0] == more:
+                return kept[seed][1]
         self._progress.update(self._runs, None, "runs")
         self._runs += 1
         return simulate(self._scaled(more), self._settings, seed=seed, progress=Quiet(self._progress))
@@ -120,6 +123,8 @@ class _Search:
         own, others = self.stuck(run := self.run(more, seed))
         if not own.any():
             self._last_fitting[seed] = more, run
+        elif not self._first_failing or (seed in self._first_failing and more < self._first_failing[seed][0]):
+            self._first_failing[seed] = more, run
         return int(own.sum()), int(others.sum())
 
     def shortfall(self, more: int, *, seeds: range) -> int:

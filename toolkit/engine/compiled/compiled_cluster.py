@@ -5,6 +5,7 @@ delivers (`new_nodes.py`) or, last, no node at all.
 """
 
 import copy
+import hashlib
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -12,7 +13,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace as edit
 
-from toolkit.common.arrays import UNLIMITED, Ints, Mask
+from toolkit.common.arrays import UNLIMITED, Ints, Mask, Ragged
 from toolkit.engine.compiled.constraint_builder import ATTACHABLE, ConstraintBuilder
 from toolkit.engine.compiled.constraints import THE_CLUSTER, THE_NODE, AttachLimit
 from toolkit.engine.compiled.equivalence import EquivalenceKeys, equivalence_keys
@@ -21,6 +22,7 @@ from toolkit.engine.compiled.pod_counts import PodCounter, PodIndex
 from toolkit.engine.compiled.pods import PodLists
 from toolkit.engine.compiled.preferences import PodPreferences, Preferences
 from toolkit.engine.compiled.profiles import PodProfile, build_profiles, distinct_specs
+from toolkit.engine.compiled.rule_tables import RuleTables
 from toolkit.engine.compiled.static_filters import StaticFilters
 from toolkit.engine.compiled.templates import GroupTemplate
 from toolkit.engine.compiled.volumes import VolumeBinder
@@ -107,7 +109,6 @@ class CompiledCluster:
         self.resources, self.profiles, by_spec, self.spreads = build_profiles(
             self.specs, self.constraints, self.binder, self.behaviour, self._hostnames_are_distinct
         )
-        self._profile_of_spec: Ints = by_spec
         self.profile_of: Ints = by_spec[self.spec_of]
         self.priority: Ints = numbered["priority"].to_numpy()
         self.keys: EquivalenceKeys = equivalence_keys(numbered, self.profile_of, self.behaviour)
@@ -134,10 +135,12 @@ class CompiledCluster:
             [statics.setdefault(each.static, len(statics)) for each in self.profiles], np.int64
         )
         self._statics: Mask = np.array([each.passes for each in statics], np.bool_).reshape(-1, len(self.nodes))
-        self.fits_template: Mask = self.fits(slice(self.template_row(0), self.copy_row(0)))
+        self.fits_template: Mask = np.asfortranarray(self.fits(slice(self.template_row(0), self.copy_row(0))))
         """Profiles by templates, by every filter but the constraints."""
         self._counters: dict[int, Ints] = {}
-        self._counted_on_new_nodes: Mask | None = None
+        self._counted: Ragged | None = None
+        self._rules: RuleTables | None = None
+        self._kinds: dict[tuple[int, int], bytes | None] = {}
         self._eligible: dict[int, Mask] = {}
         self._attach_limits: dict[str, Ints] = {}
 
@@ -154,7 +157,7 @@ class CompiledCluster:
 
     def passes(self, profiles: Ints, rows: Ints) -> Mask:
         """These profiles by these rows, by the static filters."""
-        passes: Mask = self._statics[:, rows][self._static_of[profiles]]
+        passes: Mask = self._statics.take(rows, axis=1).take(self._static_of[profiles], axis=0)
         return passes
 
     def fits(self, rows: slice) -> Mask:
@@ -172,9 +175,21 @@ class CompiledCluster:
             self._counters[number] = self.count(counters[number]) if is_filter else self.preferences.start_of(number)
         return self._counters[number]
 
-    def counted_by(self, counter: int) -> Ints:
-        """The profiles whose pods add to it. A profile may come more than once."""
-        return self._profile_of_spec[self.constraints.counters[counter].members(self.constraints.own)]
+    @property
+    def counted(self) -> Ragged:
+        """By row, a constraint's counter for each pod that it counts there at the start."""
+        if self._counted is None:
+            counters = self.constraints.counters
+            hosts = [pods.hosts[each.members(pods)] for each in counters for pods in self.scheduled]
+            numbers = np.arange(len(counters)).repeat(len(self.scheduled)).repeat([len(each) for each in hosts])
+            self._counted = Ragged.grouped(np.concatenate([numbers[:0], *hosts]), numbers, len(self.nodes))
+        return self._counted
+
+    @property
+    def rules(self) -> RuleTables:
+        if self._rules is None:
+            self._rules = RuleTables(self.profiles, self.requests, self.spreads)
+        return self._rules
 
     def count(self, counter: PodCounter) -> Ints:
         hosts = [pods.hosts[counter.members(pods)] for pods in self.scheduled]
@@ -182,12 +197,20 @@ class CompiledCluster:
 
     def starts_uncounted(self, row: int) -> bool:
         """Whether no constraint counts a pod that a new node of this row starts with."""
-        if self._counted_on_new_nodes is None:
-            pods, counted = self.scheduled[1], np.zeros(len(self.nodes), np.bool_)
-            for counter in self.constraints.counters:
-                counted[pods.hosts[counter.members(pods)]] = True
-            self._counted_on_new_nodes = counted
-        return not self._counted_on_new_nodes[row]
+        return bool(self.counted.starts[row] == self.counted.starts[row + 1])
+
+    def kind_of(self, template: int, copy: int) -> bytes | None:
+        """Of a group with these two rows: equal for groups that only `Rules.others` can tell apart.
+
+        None if a constraint counts a pod that its nodes start with.
+        """
+        if (template, copy) not in self._kinds:
+            rows = [template, copy]
+            place = np.array([self.domains(key)[0][rows] for key in sorted({key for key, _ in self.rules.scopes})])
+            parts = (self._statics[:, rows], self.free[:, rows], self.allocatable[1:3, copy], place)
+            kind = hashlib.blake2b(b"".join(each.tobytes() for each in parts), digest_size=12).digest()
+            self._kinds[template, copy] = kind if self.starts_uncounted(copy) else None
+        return self._kinds[template, copy]
 
     def counters_read_by(self, profile: PodProfile) -> set[int]:
         constraints = [constraint for constraint, _ in profile.constraints]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from toolkit.engine.compiled.settings import CompileSettings
 from toolkit.model.autoscaler.settings import Settings
@@ -19,6 +19,21 @@ def is_draining(node: Node) -> bool:
     return bool(node.taints) and any(taint.key == TO_BE_DELETED for taint in node.taints)
 
 
+class _GroupCounts(NamedTuple):
+    usable: int
+    arrived: int
+    registered: int
+    in_any_state: int
+
+
+_COUNTED_STATES: tuple[tuple[State, ...], ...] = (
+    ("Ready", "Suspended"),
+    ("Ready", "Suspended", "Unready"),
+    ("Ready", "Unready", "NotStarted"),
+    get_args(State),
+)
+
+
 @dataclass(frozen=True)
 class Readiness:
     states: tuple[State, ...]
@@ -28,23 +43,25 @@ class Readiness:
     by_group: Counter[tuple[str | None, State]]
     reported: bool
     """The autoscaler's own status is at hand, and says which groups it finds unhealthy."""
-    _counts: dict[tuple[str, tuple[State, ...]], int] = field(default_factory=dict, init=False, compare=False)
+    _counts: dict[str, _GroupCounts] = field(default_factory=dict, init=False, compare=False)
 
     def count(self, group: NodeGroup, *states: State) -> int:
-        if (key := (group.id, states)) not in self._counts:
-            self._counts[key] = sum(self.by_group[group.id, state] for state in states)
-        return self._counts[key]
+        return sum([self.by_group.get((group.id, state), 0) for state in states])
+
+    def _count(self, group: NodeGroup) -> _GroupCounts:
+        counts = self._counts[group.id] = _GroupCounts(*[self.count(group, *states) for states in _COUNTED_STATES])
+        return counts
 
     def unarrived(self, group: NodeGroup) -> int:
         """How much of the target is still to come."""
-        settled = self.count(group, "Ready", "Suspended", "Unready") + group.long_unregistered
-        return max(0, group.target_size - settled)
+        arrived = (self._counts.get(group.id) or self._count(group)).arrived
+        return max(0, group.target_size - arrived - group.long_unregistered)
 
     def upcoming(self, group: NodeGroup) -> int:
         return 0 if group.backoff else self.unarrived(group)
 
     def lacks_first_node(self, group: NodeGroup) -> bool:
-        return group.target_size > 0 and not self.count(group, *get_args(State))
+        return group.target_size > 0 and not (self._counts.get(group.id) or self._count(group)).in_any_state
 
     def is_healthy(self, group: NodeGroup, settings: Settings, *, requested: int = 0) -> bool:
         """`requested` is how much of its target the autoscaler is known to have asked for itself."""
@@ -53,9 +70,8 @@ class Readiness:
             return False
         # A dump cannot show the autoscaler's in-flight request, so all that is still to come counts as one.
         floor = group.target_size - group.long_unregistered - self.unarrived(group)
-        missing = floor - self.count(group, "Ready", "Suspended")
-        registered = self.count(group, "Ready", "Unready", "NotStarted")
-        return not group.reported_unhealthy and not _too_many(missing, registered, settings)
+        counts = self._counts[group.id]
+        return not group.reported_unhealthy and not _too_many(floor - counts.usable, counts.registered, settings)
 
     def why_loop_stops(self, settings: Settings) -> str | None:
         """Upstream's words for a cluster on which it does not act."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from toolkit.engine.scaledown.planner import Unneeded
 from toolkit.engine.scaledown.reasons import Reason
-from toolkit.engine.scaleup.limits import Limits
+from toolkit.engine.scaleup.limits import amounts_of
 from toolkit.engine.scheduling.live_cluster import LiveCluster, LiveNode
 from toolkit.model.autoscaler.settings import Settings
 from toolkit.model.nodes import NodeGroup
@@ -49,8 +49,7 @@ def _above_minimum(
     minima |= {gpu: low for gpu, (low, _) in settings.gpu_total.items()}
     if not any(minima.values()):
         return {}, {}
-    limits = Limits(context, context.groups)
-    amounts = {node: limits.amounts(node.node) for node in cluster.nodes.values() if node not in deleting}
+    amounts = {node: amounts_of(context, node.node) for node in cluster.nodes.values() if node not in deleting}
     return amounts, {
         name: sum(each.get(name, 0) for each in amounts.values()) - low for name, low in minima.items() if low
     }

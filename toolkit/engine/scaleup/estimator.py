@@ -1,6 +1,5 @@
 """The binpacking estimator: how many nodes of one group its classes need."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +8,7 @@ from toolkit.common.arrays import UNLIMITED, Ints
 from toolkit.engine.compiled.constraints import SPREAD_REASON, PodAffinity, TopologySpread
 from toolkit.engine.compiled.equivalence import EquivalenceGroups
 from toolkit.engine.compiled.profiles import PodProfile
-from toolkit.engine.scaleup.single_pods import SinglePodPacker
+from toolkit.engine.scaleup.single_pods import pack_one_by_one
 from toolkit.engine.scheduling.cluster_state import ClusterState
 from toolkit.engine.scheduling.scan import Scan
 from toolkit.model.selectors import HOSTNAME
@@ -41,7 +40,7 @@ class Estimate:
         return np.concatenate([np.repeat(at, pods) for at, pods in nodes] or [np.zeros(0, np.int64)])
 
 
-def _packing_order(state: ClusterState, row: int, profiles: Ints, rng: np.random.Generator) -> Ints:
+def packing_order(state: ClusterState, row: int, profiles: Ints, rng: np.random.Generator) -> Ints:
     """Largest first. Equal scores fall in any order."""
     compiled = state.compiled
     allocatable = compiled.allocatable[1:3, row]
@@ -64,13 +63,19 @@ def estimate(
     rng: np.random.Generator,
 ) -> Estimate:
     """Pack the classes that `passed` a group's template onto at most `limit` nodes of this row."""
-    runs = _Runs(state, row, classes, passed, rng)
-    packer = _Packer(state, row, limit, runs.pods, cursor, rng)
-    placed = runs.packed_by(packer.pack)
+    compiled, order = state.compiled, passed[packing_order(state, row, classes.profile[passed], rng)]
+    profiles, sizes = classes.profile[order], classes.size[order]
+    packer = _Packer(state, row, limit, int(sizes.sum()), cursor, rng)
+    # Neighbours that pack alike end up just as one class of them all would.
+    starts = np.flatnonzero(np.diff(compiled.packing[profiles], prepend=-1))
+    tried, done = compiled.passes(profiles[starts], np.array([row]))[:, 0], np.zeros_like(starts)
+    done[tried] = packer.pack(profiles[starts][tried], np.add.reduceat(sizes, starts)[tried])
+    lengths, before = np.diff(starts, append=len(profiles)), np.cumsum(sizes) - sizes
+    ahead_in_run = before - np.repeat(before[starts], lengths)
     return Estimate(
         nodes=packer.nodes_with_pods(),
-        classes=runs.classes,
-        placed=placed,
+        classes=order,
+        placed=np.clip(np.repeat(done, lengths) - ahead_in_run, 0, sizes),
         placements=packer.placements,
         added=packer.state.size - state.size,
         cut_short=packer.refused,
@@ -82,47 +87,24 @@ def estimate_pod_by_pod(
     state: ClusterState,
     row: int,
     classes: EquivalenceGroups,
-    passed: Ints,
+    order: Ints,
     limit: int,
-    spread_room: dict[int, int],
+    spread_room: Ints,
     rng: np.random.Generator,
 ) -> Estimate:
-    """As `estimate`, where a `SinglePodPacker` applies."""
-    runs = _Runs(state, row, classes, passed, rng)
-    packer = SinglePodPacker(state, row, spread_room, limit, rng)
-    placed = runs.packed_by(packer.pack)
+    """As `estimate`, where `pack_one_by_one` applies. The classes that passed come in their `packing_order`."""
+    order = order[state.compiled.passes(classes.profile[order], np.array([row]))[:, 0]]
+    packed = pack_one_by_one(state, row, classes.profile[order], classes.size[order], spread_room, limit, rng)
+    used = packed.placed.nonzero()[0]
     return Estimate(
-        nodes=len(set(packer.assignments)),
-        classes=runs.classes[placed > 0],
-        placed=placed[placed > 0],
-        placements=[(np.array(packer.assignments, np.int64) + state.size, 1)],
-        added=packer.added,
-        cut_short=packer.refused,
+        nodes=int(packed.assignments.max(initial=-1)) + 1,
+        classes=order[used],
+        placed=packed.placed[used],
+        placements=[(packed.assignments + state.size, 1)],
+        added=packed.added,
+        cut_short=packed.refused,
         cursor=0,
     )
-
-
-class _Runs:
-    """The classes in packing order. Neighbours that pack alike end up just as one class of them all would."""
-
-    def __init__(
-        self, state: ClusterState, row: int, classes: EquivalenceGroups, passed: Ints, rng: np.random.Generator
-    ) -> None:
-        self._compiled, self._row = state.compiled, row
-        self.classes = passed[_packing_order(state, row, classes.profile[passed], rng)]
-        self._profiles, self._sizes = classes.profile[self.classes], classes.size[self.classes]
-        self.pods = int(self._sizes.sum())
-
-    def packed_by(self, pack: Callable[[Ints, Ints], Ints]) -> Ints:
-        """How many pods of each class were placed."""
-        profiles, sizes = self._profiles, self._sizes
-        starts = np.flatnonzero(np.diff(self._compiled.packing[profiles], prepend=-1))
-        tried, done = self._compiled.passes(profiles[starts], np.array([self._row]))[:, 0], np.zeros_like(starts)
-        done[tried] = pack(profiles[starts][tried], np.add.reduceat(sizes, starts)[tried])
-        lengths, before = np.diff(starts, append=len(profiles)), np.cumsum(sizes) - sizes
-        ahead_in_run = before - np.repeat(before[starts], lengths)
-        placed: Ints = np.clip(np.repeat(done, lengths) - ahead_in_run, 0, sizes)
-        return placed
 
 
 class _Packer:

@@ -17,7 +17,7 @@ from toolkit.engine.compiled.context import Context
 from toolkit.engine.compiled.equivalence import EquivalenceGroups, form_classes
 from toolkit.engine.compiled.pods import PodStatus
 from toolkit.engine.compiled.static_filters import Failure
-from toolkit.engine.scaleup.estimator import Estimate, estimate, estimate_pod_by_pod
+from toolkit.engine.scaleup.estimator import Estimate, estimate, estimate_pod_by_pod, packing_order
 from toolkit.engine.scaleup.single_pods import SpreadRoom
 from toolkit.engine.scheduling.cluster_state import NO_NODE, ClusterState
 from toolkit.engine.scheduling.filter_schedulable import filter_out_schedulable, in_priority_order
@@ -36,7 +36,8 @@ class PendingPods:
     loop: int
     template_rows: Mapping[int, int] = field(default_factory=dict)
     """For the groups whose template in this loop is one of their `delivered_rows`."""
-    _passed: dict[int, Ints] = field(default_factory=dict)
+    _passed: dict[int | bytes, Ints] = field(default_factory=dict)
+    _orders: dict[tuple[int, int], Ints] = field(default_factory=dict)
     _estimates: dict[tuple[object, int | None], Estimate] = field(default_factory=dict)
 
     @cached_property
@@ -44,47 +45,57 @@ class PendingPods:
         return form_classes(self.pods, self.state.compiled.profile_of, self.state.compiled.keys)
 
     @cached_property
-    def _constrained(self) -> list[int]:
-        profiles = self.state.compiled.profiles
-        return [number for number in np.unique(self.classes.profile).tolist() if profiles[number].constraints]
+    def _profiles(self) -> Ints:
+        return np.bincount(self.classes.profile).nonzero()[0]
 
     @cached_property
-    def _with_other_rules(self) -> list[int]:
-        return [number for number in self._constrained if self.state.compiled.profiles[number].rules.others]
+    def _with_other_rules(self) -> Ints:
+        return self._profiles[self.state.compiled.rules.has_others[self._profiles]]
 
     @cached_property
     def _spread_room(self) -> SpreadRoom:
-        return SpreadRoom(self.state, self._constrained)
+        return SpreadRoom(self.state, self._profiles)
 
     @cached_property
     def _has_many_small_classes(self) -> bool:
-        compiled = self.state.compiled
+        compiled, classes = self.state.compiled, self.classes
         if compiled.packing.max(initial=0) <= _MANY_PACKINGS:
             return False
         # A spread over zones lets only a few pods of a class into one group.
-        large = (self.classes.size > _FEW_PODS_EACH).nonzero()[0].tolist()
-        spread = [each for each in large if compiled.profiles[self.classes.profile[each]].rules.spreads]
-        pods = len(self.pods) - int((self.classes.size[spread] - _FEW_PODS_EACH).sum())
-        return pods <= _FEW_PODS_EACH * len(np.unique(compiled.packing[self.classes.profile]))
+        spreads = np.diff(compiled.rules.spreads.starts)[classes.profile] > 0
+        pods = np.where(spreads, np.minimum(classes.size, _FEW_PODS_EACH), classes.size).sum()
+        return bool(pods <= _FEW_PODS_EACH * np.count_nonzero(np.bincount(compiled.packing[self._profiles])))
 
     def template_row(self, group: int) -> int:
         return self.template_rows.get(group, self.state.compiled.template_row(group))
 
+    def _copy_row(self, group: int) -> int:
+        return self.template_rows.get(group, self.state.compiled.copy_row(group))
+
+    def _kind(self, group: int) -> bytes | None:
+        return self.state.compiled.kind_of(self.template_row(group), self._copy_row(group))
+
     def passed(self, group: int) -> Ints:
         """The classes that fit the group's template."""
-        if (passed := self._passed.get(group)) is None:
+        if (passed := self._passed.get(group)) is not None:
+            return passed
+        key = (not len(self._with_other_rules) and self._kind(group)) or group
+        if (passed := self._passed.get(key)) is None:
             compiled, row = self.state.compiled, self.template_row(group)
             is_other = group in self.template_rows
             fits = compiled.fits(slice(row, row + 1))[:, 0] if is_other else compiled.fits_template[:, group].copy()
-            unchecked = self._constrained
-            if unchecked and compiled.starts_uncounted(row):
-                fits &= self._spread_room.at(row)[1]
+            unchecked = self._profiles
+            if compiled.starts_uncounted(row):
+                fits &= self._spread_room.at(row)[1] if compiled.spreads else True
                 unchecked = self._with_other_rules
-            if constrained := [number for number in unchecked if fits[number]]:
+            if constrained := [
+                each for each in unchecked[fits[unchecked]].tolist() if compiled.profiles[each].constraints
+            ]:
                 state = self.state.fork([row])
                 for number in constrained:
                     fits[number] = state.meets_constraints(compiled.profiles[number], state.size - 1)
-            passed = self._passed[group] = fits[self.classes.profile].nonzero()[0]
+            passed = fits[self.classes.profile].nonzero()[0]
+        self._passed[key] = self._passed[group] = passed
         return passed
 
     def failures(self, profiles: Sequence[int], group: int) -> list[list[Failure]]:
@@ -94,34 +105,43 @@ class PendingPods:
         return [state.failures(compiled.profiles[number], state.size - 1) for number in profiles]
 
     def estimate(self, group: int, limit: int, cursor: int = 0) -> Estimate:
-        compiled, passed = self.state.compiled, self.passed(group)
-        row = self.template_rows.get(group, compiled.copy_row(group))
-        shared = self._shared_key(row, passed)
+        shared = self._shared_key(group)
         key = (group, cursor) if shared is None else shared
         # An estimate that did not reach its limit holds for any other limit that it stays within.
         unbounded = self._estimates.get((key, None))
         if unbounded and unbounded.added <= limit:
             return unbounded
         if not (result := self._estimates.get((key, limit))):
-            rng = stream(self.seed, "estimator", self.loop, group if shared is None else shared)
+            passed, row = self.passed(group), self._copy_row(group)
+            rng = stream(self.seed, "estimator", self.loop, group if shared is None else shared.hex())
             if shared is None:
                 result = estimate(self.state, row, self.classes, passed, limit, cursor, rng)
             else:
-                result = estimate_pod_by_pod(
-                    self.state, row, self.classes, passed, limit, self._spread_room.at(row)[0], rng
-                )
+                order, room = self._in_packing_order(row, passed), self._spread_room.at(row)[0]
+                result = estimate_pod_by_pod(self.state, row, self.classes, order, limit, room, rng)
             self._estimates[key, limit if result.cut_short else None] = result
         return result
 
-    def _shared_key(self, row: int, passed: Ints) -> str | None:
+    def _shared_key(self, group: int) -> bytes | None:
         """Equal for groups that pack alike, which then share one estimate. None unless it is made pod by pod."""
-        compiled = self.state.compiled
-        if not (self._has_many_small_classes and compiled.starts_uncounted(row)):
+        if not (self._has_many_small_classes and (kind := self._kind(group))):
             return None
-        if self._with_other_rules and np.isin(self.classes.profile[passed], self._with_other_rules).any():
+        if not len(self._with_other_rules):
+            return kind
+        passed = self.passed(group)
+        if self.state.compiled.rules.has_others[self.classes.profile[passed]].any():
             return None
-        node = np.concatenate([compiled.free[:, row], compiled.allocatable[1:3, row], self._spread_room.place_of(row)])
-        return hashlib.blake2b(node.tobytes() + passed.tobytes(), digest_size=12).hexdigest()
+        return kind + hashlib.blake2b(passed.tobytes(), digest_size=12).digest()
+
+    def _in_packing_order(self, row: int, passed: Ints) -> Ints:
+        """All classes are sorted once for each size of node."""
+        allocatable = self.state.compiled.allocatable
+        if (size := (allocatable.item(1, row), allocatable.item(2, row))) not in self._orders:
+            rng = stream(self.seed, "packing order", self.loop)
+            self._orders[size] = packing_order(self.state, row, self.classes.profile, rng)
+        order, has_passed = self._orders[size], np.zeros(len(self.classes.size), np.bool_)
+        has_passed[passed] = True
+        return order[has_passed[order]]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -143,9 +163,9 @@ class FilteredPods(PendingPods):
 
     def shrink(self) -> None:
         """Drop what can be worked out again. With thousands of rules, each loop of a run would hold megabytes."""
-        compiled, placed = self.state.compiled, self.assignments != NO_NODE
-        if len(compiled.constraints.counters) > _MANY_COUNTERS:
-            self.state.forget_counters(compiled.profile_of[placed], self.assignments[placed])
+        if len(self.state.compiled.constraints.counters) > _MANY_COUNTERS:
+            self.state.forget_counters()
+            self._orders.clear()
             self._passed.clear()
             vars(self).pop("_spread_room", None)
 

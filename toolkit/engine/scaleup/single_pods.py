@@ -1,148 +1,201 @@
 """The estimator for many small classes, as where each pod has requests of its own.
 
-It takes the steps of `estimator._Packer`, but pod by pod in plain Python: arrays only pay for many pods at once.
+It takes the steps of `estimator._Packer`, but pod by pod: arrays only pay for many pods at once.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
-from itertools import chain, repeat
+from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.common.arrays import Ints, Mask
-from toolkit.engine.compiled.profiles import PodProfile
+from toolkit.common.arrays import Floats, Ints, Mask
+from toolkit.common.kernels import Kernel
+from toolkit.engine.compiled.rule_tables import RuleArrays
 from toolkit.engine.scheduling.cluster_state import ClusterState
 from toolkit.engine.scheduling.domain_counts import DomainCounts
-from toolkit.engine.scheduling.scan import SMALL_MAP, Cursor
+from toolkit.engine.scheduling.scan import SMALL_MAP
 
 _BATCH = 128
+_ADDED, _PODS, _CURSOR, _APPENDED, _REFUSED = range(5)
+"""The places in `_Nodes.status`."""
 
 
 class SpreadRoom:
-    """For one state, how many more pods each spread allows on the new nodes of each place."""
+    """For one state, how many more pods each spread of these profiles allows on the new nodes of each place."""
 
-    def __init__(self, state: ClusterState, profiles: Sequence[int]) -> None:
-        self._compiled = compiled = state.compiled
-        self._spreads = [(number, compiled.profiles[number].rules.spreads) for number in profiles]
-        used = {spread for _, spreads in self._spreads for spread, _ in spreads}
-        self._counts = {spread: DomainCounts(state, compiled.spreads[spread]) for spread in used}
-        self._keys = sorted({compiled.spreads[spread].key for spread in used})
-        self._known: dict[tuple[int, ...], tuple[dict[int, int], Mask]] = {}
+    def __init__(self, state: ClusterState, profiles: Ints) -> None:
+        self._compiled, self._counts = state.compiled, DomainCounts(state, profiles)
+        rules = state.compiled.rules
+        owners, self._spreads = rules.spreads.gather(profiles)
+        self._owners, self._itself = profiles[owners], rules.itself.gather(profiles)[1]
+        self._known: dict[tuple[int, ...], tuple[Ints, Mask]] = {}
 
-    def place_of(self, row: int) -> tuple[int, ...]:
-        """Its domain for each key."""
-        return tuple(self._compiled.domains(key)[0].item(row) for key in self._keys)
-
-    def at(self, row: int) -> tuple[dict[int, int], Mask]:
+    def at(self, row: int) -> tuple[Ints, Mask]:
         """The room by spread, and the profiles whose spreads allow one pod there."""
-        if (place := self.place_of(row)) not in self._known:
-            domains, spreads = dict(zip(self._keys, place, strict=True)), self._compiled.spreads
-            room = {number: counts.room(domains[spreads[number].key]) for number, counts in self._counts.items()}
+        place = tuple(self._compiled.domains(key)[0].item(row) for key in self._counts.keys)
+        if place not in self._known:
+            room = self._counts.room(np.array(place, np.int64))
             allowed = np.ones(len(self._compiled.profiles), np.bool_)
-            allowed[[number for number, own in self._spreads for each, itself in own if room[each] < itself]] = False
+            allowed[self._owners[room[self._spreads] < self._itself]] = False
             self._known[place] = room, allowed
         return self._known[place]
 
 
-class SinglePodPacker:
-    """For profiles without `Rules.others`, on a row that `starts_uncounted`."""
+class Packed(NamedTuple):
+    placed: Ints
+    """How many pods of each class."""
+    assignments: Ints
+    """The added node of each placed pod."""
+    added: int
+    refused: bool
 
-    def __init__(
-        self, state: ClusterState, row: int, spread_room: dict[int, int], limit: int, rng: np.random.Generator
-    ) -> None:
-        self._compiled = compiled = state.compiled
-        self._scan = Cursor(state.size, 0, compiled.behaviour)
-        self._fresh: list[int] = np.maximum(compiled.free[:, row], 0).tolist()
-        self._limit, self._spread_room = limit, spread_room
-        self._stops = compiled.behaviour.estimator_stops_at_refusal
-        self._free: list[list[int]] = []
-        """By node, then by resource."""
-        self._ring: list[int] = []
-        self._hosts: defaultdict[int, list[int]] = defaultdict(list)
-        """By counter, the node of each pod that it counts."""
-        self._random = chain.from_iterable(rng.random(256).tolist() for _ in repeat(None))
-        self.assignments: list[int] = []
-        self.refused = False
 
-    @property
-    def added(self) -> int:
-        return len(self._free)
+class _Classes(NamedTuple):
+    """In packing order."""
 
-    def pack(self, profiles: Ints, pods: Ints) -> Ints:
-        """So many pods of each profile, in this order. Returns how many of each were placed."""
-        known, placed = self._compiled.profiles, np.zeros_like(pods)
-        requests, turns = self._compiled.requests[profiles], np.arange(len(profiles))
-        while len(turns):
-            now, turns = turns[:_BATCH], turns[_BATCH:]
-            columns = (each.tolist() for each in (profiles[now], pods[now], requests[now, 1], requests[now, 2]))
-            placed[now] = [self._pack(known[each], *rest) for each, *rest in zip(*columns, strict=True)]
-            if self.refused and len(turns):
-                # No node will be added, so most of the pods that remain need not be tried.
-                free = np.array(self._free, np.int64).reshape(-1, len(self._fresh))
-                free = free[(free >= requests[turns].min(axis=0)).all(axis=1)]
-                turns = turns[(requests[turns] <= free.max(axis=0, initial=0)).all(axis=1)]
-        return placed
+    profile: Ints
+    size: Ints
+    cpu: Ints
+    memory: Ints
+    first_pod: Ints
+    placed: Ints
+    random: Floats
+    """By pod, where its scan starts. Then by node, where it joins the ring."""
+    assignments: Ints
 
-    def _pack(self, profile: PodProfile, pods: int, cpu: int, memory: int) -> int:
-        allowed, spreads = pods, self._compiled.spreads
-        for spread, itself in profile.rules.spreads:
-            room = self._spread_room[spread] - len(self._hosts[spreads[spread].counter])
-            if room < (allowed if itself else 0):
-                allowed = room if itself else 0
-        placed = 0
-        while placed < allowed and self._free and self._place_on_any(profile, cpu, memory):
-            placed += 1
-        while placed < pods and not (self.refused and self._stops):
-            fits = placed < allowed
-            if not (fits and placed and self._place_on_first(profile, cpu, memory, [len(self._free) - 1])):
-                if not self._add_node():
-                    break
-                if not (fits and self._place_on_first(profile, cpu, memory, [len(self._free) - 1])):
-                    self._scan.appended = True
-                    break
-            self._scan.appended = False
-            placed += 1
-        return placed
 
-    def _place_on_any(self, profile: PodProfile, cpu: int, memory: int) -> bool:
-        ring, count, random = self._ring, len(self._ring), next(self._random)
-        if count > SMALL_MAP:
-            start = int(random * count)
-            return self._place_on_first(profile, cpu, memory, ring[start:] + ring[:start])
-        order = self._scan.order(count, int(random * SMALL_MAP))
-        if found := self._place_on_first(profile, cpu, memory, order):
-            self._scan.advance(count, order.index(self.assignments[-1]))
-        return found
+class _Nodes(NamedTuple):
+    fresh: Ints
+    """What is free on a new node."""
+    free: Ints
+    """Resources by nodes."""
+    ring: Ints
+    order: Ints
+    """In which one pod tries the nodes of a small map."""
+    is_counted: Mask
+    """Counters by nodes."""
+    spread_room: Ints
+    status: Ints
 
-    def _place_on_first(self, profile: PodProfile, cpu: int, memory: int, nodes: Sequence[int]) -> bool:
-        for node in nodes:
-            free = self._free[node]
-            if free[1] >= cpu and free[2] >= memory and self._takes(profile, node):
-                for resource, amount in profile.requests:
-                    free[resource] -= amount
-                for counter in profile.counted_in:
-                    self._hosts[counter].append(node)
-                self.assignments.append(node)
-                return True
-        return False
 
-    def _takes(self, profile: PodProfile, node: int) -> bool:
-        for counter in profile.rules.avoided:
-            if node in self._hosts[counter]:
-                return False
-        free = self._free[node]
-        for resource, amount in profile.requests:  # noqa: SIM110 (a generator is slower)
-            if free[resource] < amount:
-                return False
-        return True
+def pack_one_by_one(
+    state: ClusterState, row: int, profiles: Ints, sizes: Ints, spread_room: Ints, limit: int, rng: np.random.Generator
+) -> Packed:
+    """So many pods of each profile, in this order. None may have `Rules.others`, and the row must start uncounted."""
+    compiled, ends = state.compiled, sizes.cumsum()
+    pods = ends.item(-1) if len(ends) else 0
+    most = min(limit, pods + 1)
+    cpu, memory = compiled.requests[:, 1][profiles], compiled.requests[:, 2][profiles]
+    classes = _Classes(
+        profiles, sizes, cpu, memory, ends - sizes, sizes * 0, rng.random(pods + most), np.empty(pods, np.int64)
+    )
+    nodes = _Nodes(
+        fresh=np.maximum(compiled.free[:, row], 0),
+        free=np.empty(len(compiled.resources) * most, np.int64),
+        ring=np.empty(most, np.int64),
+        order=np.empty(SMALL_MAP, np.int64),
+        is_counted=np.zeros(len(compiled.constraints.counters) * most, np.bool_),
+        spread_room=spread_room.copy(),
+        status=np.zeros(5, np.int64),
+    )
+    behaviour, turns = compiled.behaviour, np.arange(len(profiles))
+    pack = _pack.bind(compiled.rules.arrays, classes, nodes)
+    batch = len(turns) if pack.is_compiled else _BATCH
+    while len(turns):
+        now, turns = turns[:batch], turns[batch:]
+        pack(now.data, state.size, behaviour.scan_cursor_wraps_at_once, behaviour.estimator_stops_at_refusal)
+        if nodes.status[_REFUSED] and len(turns):
+            # No node will be added, so most of the pods that remain need not be tried.
+            free = nodes.free.reshape(len(nodes.fresh), most)
+            free = free[:, (free[0] > 0) & (free[1] >= cpu[turns].min()) & (free[2] >= memory[turns].min())]
+            turns = turns[((cpu[turns, None] <= free[1]) & (memory[turns, None] <= free[2])).any(axis=1)]
+    added, placed, _, _, refused = nodes.status.tolist()
+    return Packed(classes.placed, classes.assignments[:placed], added, bool(refused))
 
-    def _add_node(self) -> bool:
-        """Not while the last one is empty."""
-        if self._free and self._free[-1][0] == self._fresh[0]:
-            return False
-        if len(self._free) >= self._limit:
-            self.refused = True
-            return False
-        self._ring.insert(int(len(self._ring) * next(self._random)), len(self._free))
-        self._free.append(self._fresh.copy())
-        return True
+
+@Kernel
+def _pack(
+    rules: RuleArrays, classes: _Classes, nodes: _Nodes, turns: memoryview, existing: int, wraps: bool, stops: bool
+) -> int:
+    """The scan of a small map is that of `scan.Scan`."""
+    needs_at, resources, amounts, avoided_at, avoided, counted_at, counted_in, spreads_at, spreads, itself = rules[:10]
+    fresh, free, ring, small_order, is_counted, spread_room, status = nodes
+    added, pods, cursor = status[_ADDED], status[_PODS], status[_CURSOR]
+    appended, refused, most = status[_APPENDED], status[_REFUSED], len(ring)
+    cpus, memories = free[most : 2 * most], free[2 * most : 3 * most]
+    for turn in turns:
+        profile, size, cpu, memory = classes.profile[turn], classes.size[turn], classes.cpu[turn], classes.memory[turn]
+        allowed = size
+        for at in range(spreads_at[profile], spreads_at[profile + 1]):
+            if spread_room[spreads[at]] < allowed * itself[at]:
+                allowed = spread_room[spreads[at]] * itself[at]
+        needs = range(needs_at[profile], needs_at[profile + 1])
+        # The pods go on any added node until one fits none. From then on they go on the last node, or on a new one.
+        placed, on_any, last_is_new = 0, allowed > 0 and added > 0, False
+        tries_last = False
+        while placed < size:
+            order, start, tries = ring, 0, 0
+            if on_any:
+                random, tries = classes.random[classes.first_pod[turn] + placed], added
+                if added > SMALL_MAP:
+                    start = int(random * added)
+                else:
+                    order, mapped, offset = small_order, added - appended, int(random * SMALL_MAP)
+                    offset = offset if offset < mapped else 0
+                    for at in range(added):
+                        order[at] = (offset + at) % mapped if at < mapped else at
+                    start = max(0, (existing + cursor) % (existing + added) - existing)
+            elif refused and stops:
+                break
+            elif tries_last and placed < allowed:
+                order, tries = small_order, 1
+                order[0] = added - 1
+
+            chosen = -1
+            for step in range(start - tries, start):
+                node = order[step if step >= 0 else step + tries]
+                if cpus[node] >= cpu and memories[node] >= memory:
+                    chosen = node
+                    for at in needs:
+                        if free[resources[at] * most + node] < amounts[at]:
+                            chosen = -1
+                    for at in range(avoided_at[profile], avoided_at[profile + 1]):
+                        if is_counted[avoided[at] * most + node]:
+                            chosen = -1
+                    if chosen >= 0:
+                        if on_any and added <= SMALL_MAP:
+                            cursor = (step + 1) % added if wraps else step % added + 1
+                        break
+
+            if chosen >= 0:
+                for at in needs:
+                    free[resources[at] * most + chosen] -= amounts[at]
+                for at in range(counted_at[profile], counted_at[profile + 1]):
+                    is_counted[counted_in[at] * most + chosen] = True
+                for at in range(rules.adds_at[profile], rules.adds_at[profile + 1]):
+                    spread_room[rules.adds_to[at]] -= 1
+                classes.assignments[pods] = chosen
+                pods, placed, appended, last_is_new = pods + 1, placed + 1, 0, False
+                on_any = on_any and placed < allowed
+            elif on_any:
+                on_any = False
+            elif last_is_new:
+                appended = 1
+                break
+            elif added and free[added - 1] == fresh[0]:
+                break
+            elif added == most:
+                refused = 1
+                break
+            else:
+                for resource in range(len(fresh)):
+                    free[resource * most + added] = fresh[resource]
+                place = int(added * classes.random[len(classes.assignments) + added])
+                for at in range(added, place, -1):
+                    ring[at] = ring[at - 1]
+                ring[place], added = added, added + 1
+                tries_last = last_is_new = True
+        classes.placed[turn] = placed
+    status[_ADDED], status[_PODS], status[_CURSOR], status[_APPENDED], status[_REFUSED] = (
+        added, pods, cursor, appended, refused
+    )  # fmt: skip
+    return 0

@@ -1,6 +1,5 @@
 """The simulated cluster: nodes that pods can be placed on. Upstream calls it the cluster snapshot."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
@@ -15,6 +14,7 @@ from toolkit.model.selectors import HOSTNAME
 
 NO_NODE = -1
 _ALL = slice(None)
+_FEW_COUNTERS = 16
 _GIVE_EVERY_REASON = (Filter.NodeResourcesFit, Filter.VolumeBinding)
 
 
@@ -35,7 +35,9 @@ class ClusterState:
         """Resources by nodes."""
         self._free = list(self.free)
         self._counters: dict[int, Ints] = {}
-        self._placed: tuple[Ints, Ints] | None = None
+        self._placed: list[tuple[Ints, Ints]] = []
+        """The profiles and nodes of `place_all`. A counter takes them in when it is first asked for."""
+        self._placed_counts: tuple[Ints, Ints] | None = None
         self._domains: dict[str, tuple[Ints, int]] = {}
         self._eligible: dict[tuple[str, int], tuple[int, Ints, Ints]] = {}
         self._left_out: dict[int, tuple[bool, bool]] = dict(parent._left_out) if parent else {}
@@ -100,13 +102,12 @@ class ClusterState:
 
     def _detach(self) -> None:
         """Take over the counters that differ from the rows' own, so that the parent is no longer needed."""
-        ancestor = self._parent
-        while ancestor:
-            for number in (
-                range(len(self.compiled.constraints.counters)) if ancestor._placed else list(ancestor._counters)
-            ):
+        state: ClusterState | None = self
+        while state and (self._parent or self._placed):
+            for number in {*state._counters, *state._counted_when_placed()[0].tolist()}:
                 self._whole_counter(number)
-            ancestor = ancestor._parent
+            state = state._parent
+        self._placed, self._placed_counts = [], None
         self._parent, self._inherited = None, 0
 
     def _reset(self, node: int, row: int) -> None:
@@ -124,16 +125,45 @@ class ClusterState:
     def _whole_counter(self, number: int) -> Ints:
         if (counts := self._counters.get(number)) is None:
             counts = self.compiled.counter(number)[self.rows[self._inherited :]]
-            if self._placed and number < len(self.compiled.constraints.counters):
-                profiles, nodes = self._placed
-                counts += np.bincount(nodes[np.isin(profiles, self.compiled.counted_by(number))], minlength=len(counts))
             counts = np.concatenate([self._parent.counter(number), counts]) if self._parent else counts
+            if self._placed:
+                counters, nodes = self._counted_when_placed()
+                counts += np.bincount(nodes[counters == number], minlength=len(counts))
             self._counters[number] = counts
         return counts
 
-    def forget_counters(self, profiles: Ints, nodes: Ints) -> None:
-        """To save memory, in a state with no parent that will not change again. Give all pods that were placed."""
-        self._placed, self._counters = (profiles, nodes), {}
+    def _counted_when_placed(self) -> tuple[Ints, Ints]:
+        """A counter and a node, for each time that a pod of `_placed` counts."""
+        if self._placed_counts is None:
+            profiles, nodes = np.concatenate([np.zeros((2, 0), np.int64), *self._placed], axis=1)
+            pods, counters = self.compiled.rules.counted_in.gather(profiles) if len(nodes) else (nodes, nodes)
+            self._placed_counts = counters, nodes[pods]
+        return self._placed_counts
+
+    def forget_counters(self) -> None:
+        """To save memory, in a state that only `place_all` has changed."""
+        self._counters, self._placed_counts = {}, None
+
+    def counted_pods(self, numbers: Ints) -> tuple[Ints, Ints]:
+        """For each pod that one of these distinct counters counts: that counter's place in `numbers`, and its node."""
+        is_kept = np.array([number in self._counters for number in numbers.tolist()], np.bool_)
+        is_kept |= len(numbers) <= _FEW_COUNTERS
+        kept, others = is_kept.nonzero()[0], (~is_kept).nonzero()[0]
+        counts = np.array([self.counter(number) for number in numbers[kept].tolist()], np.int64).ravel()
+        cells = counts.nonzero()[0]
+        places, nodes = np.divmod(cells.repeat(counts[cells]), max(1, self.size))
+        found = [(kept[places], nodes)]
+        if len(others):
+            place_of = np.full(len(self.compiled.constraints.counters), -1)
+            place_of[numbers[others]] = others
+            own, counters = self.compiled.counted.gather(self.rows[self._inherited : self.size])
+            for each, nodes in ((counters, own + self._inherited), self._counted_when_placed()):
+                wanted = (place_of[each] >= 0).nonzero()[0]
+                found.append((place_of[each[wanted]], nodes[wanted]))
+            if self._parent:
+                places, nodes = self._parent.counted_pods(numbers[others])
+                found.append((others[places], nodes))
+        return np.concatenate([places for places, _ in found]), np.concatenate([nodes for _, nodes in found])
 
     def counter(self, number: int) -> Ints:
         """The counter's pods on each node."""
@@ -229,16 +259,12 @@ class ClusterState:
         """Put a pod of each of `profiles` on its node, without asking whether it fits."""
         for free, requests in zip(self._free, self.compiled.requests.T, strict=True):
             np.subtract.at(free, nodes, requests[profiles])
-        counting = defaultdict(list)
-        for number in np.bincount(profiles).nonzero()[0].tolist():
-            for counter in self.compiled.profiles[number].counted_in:
-                counting[counter].append(number)
-        order = profiles.argsort(kind="stable")
-        ends, hosts = [0, *np.bincount(profiles).cumsum().tolist()], nodes[order].tolist()
-        for counter, numbers in counting.items():
-            counts = self._whole_counter(counter)
-            own = [host for number in numbers for host in hosts[ends[number] : ends[number + 1]]]
-            counts += np.bincount(own, minlength=len(counts))
+        self._placed.append((profiles, nodes))
+        self._placed_counts = None
+        if self._counters:
+            pods, counters = self.compiled.rules.counted_in.gather(profiles)
+            for number in self._counters.keys() & set(counters.tolist()):
+                np.add.at(self._counters[number], nodes[pods[counters == number]], 1)
 
     def failures(self, profile: PodProfile, node: int) -> list[Failure]:
         """Every check that such a pod fails on the node, in the scheduler's order."""

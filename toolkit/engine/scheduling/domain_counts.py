@@ -1,35 +1,52 @@
-"""Spread over a few domains, such as zones, in plain Python: for one pod at a time that is faster than arrays."""
+"""The pods in each domain, for many spreads over few domains, such as zones, at once."""
 
 import numpy as np
 
-from toolkit.common.arrays import UNLIMITED
-from toolkit.engine.compiled.constraints import TopologySpread
+from toolkit.common.arrays import UNLIMITED, Ints, Ragged, distinct
 from toolkit.engine.scheduling.cluster_state import ClusterState
 
 
 class DomainCounts:
-    """A spread's pods in each domain of a state. Whoever places a pod must `add` it."""
+    """For the spreads of these profiles' `Rules`. Each has a line in the arrays."""
 
-    __slots__ = ("_counted", "_rule", "totals")
+    def __init__(self, state: ClusterState, profiles: Ints) -> None:
+        rules = state.compiled.rules
+        self.spreads: Ints = np.bincount(rules.spreads.gather(profiles)[1]).nonzero()[0]
+        self.line: Ints = np.full(len(rules.scope), -1)
+        """By spread, or -1."""
+        self.line[self.spreads] = np.arange(len(self.spreads))
+        self.max_skew: Ints = rules.max_skew[self.spreads]
+        self.min_domains: Ints = rules.min_domains[self.spreads]
+        scopes, self.scope = distinct(rules.scope[self.spreads])
+        self.keys = [rules.scopes[each][0] for each in scopes.tolist()]
+        """By scope."""
+        found = [state.eligible_domains(*rules.scopes[each]) for each in scopes.tolist()]
+        self.domains: Ints = np.array([domains for domains, _ in found], np.int64).reshape(len(found), state.size)
+        """Scopes by nodes, and 0 where a node does not count."""
 
-    def __init__(self, state: ClusterState, rule: TopologySpread) -> None:
-        counted, present = state.eligible_domains(rule.key, rule.eligibility)
-        totals = np.bincount(counted, state.counter(rule.counter), 1).tolist()
-        self.totals = {domain: int(totals[domain]) for domain in present.tolist()}
-        self._rule, self._counted = rule, counted.data
+        width = max([1, *(state.compiled.domains(key)[1] for key in self.keys)])
+        empty = np.full((len(found), width), UNLIMITED)
+        for scope, (_, present) in enumerate(found):
+            empty[scope, present] = 0
+        self.present: Ints = np.array([len(present) for _, present in found], np.int64)[self.scope]
+        """How many domains each spread has."""
+        counters, counter_of = distinct(rules.counter[self.spreads])
+        places, nodes = state.counted_pods(counters)
+        pods, lines = Ragged.grouped(counter_of, np.arange(len(counter_of)), len(counters)).gather(places)
+        cells = lines * width + self.domains[self.scope[lines], nodes[pods]]
+        self.totals: Ints = empty[self.scope]
+        """Lines by domains. `UNLIMITED` or more for a domain that has no node, and for 0."""
+        self.totals += np.bincount(cells, minlength=self.totals.size).reshape(self.totals.shape)
 
-    def add(self, node: int) -> None:
-        if domain := self._counted[node]:
-            self.totals[domain] += 1
+    def room(self, place: Ints) -> Ints:
+        """By spread, how many pods new nodes could take. Negative where their domain is already above the skew.
 
-    def allowed(self, itself: bool) -> list[int]:
-        """The domains that may take one more pod."""
-        totals, rule = self.totals, self._rule
-        most = rule.max_skew - itself + (min(totals.values()) if len(totals) >= rule.min_domains else 0)
-        return [domain for domain, pods in totals.items() if pods <= most]
-
-    def room(self, domain: int) -> int:
-        """How many pods new nodes in this domain could take. Negative where it is already above the skew."""
-        others, rule = [pods for each, pods in self.totals.items() if each != domain], self._rule
-        lowest = min(others, default=UNLIMITED) if len(others) + 1 >= rule.min_domains else 0
-        return rule.max_skew + lowest - self.totals.get(domain, 0) if domain else -UNLIMITED
+        `place` is their domain for each of the `keys`.
+        """
+        lines, domains, others = np.arange(len(self.spreads)), place[self.scope], self.totals.copy()
+        own, others[lines, domains] = others[lines, domains], UNLIMITED
+        is_new = own >= UNLIMITED
+        lowest = others.min(axis=1) * (self.present + is_new >= self.min_domains)
+        room = np.zeros(len(self.line), np.int64)
+        room[self.spreads] = np.where(domains > 0, self.max_skew + lowest - own * ~is_new, -UNLIMITED)
+        return room

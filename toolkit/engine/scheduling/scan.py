@@ -46,35 +46,15 @@ def _small_map(count: int, offset: int, appended: bool, position: int) -> tuple[
     return order[position:] + order[:position]
 
 
-class Cursor:
-    """Over the nodes that one estimate adds, which follow the `existing` ones in upstream's list."""
+class Scan:
+    """Over the `most` nodes that one estimate may add, which follow the `existing` ones in upstream's list."""
 
-    def __init__(self, existing: int, cursor: int, behaviour: Behaviour) -> None:
-        self._existing, self._wraps = existing, behaviour.scan_cursor_wraps_at_once
+    def __init__(self, existing: int, most: int, cursor: int, behaviour: Behaviour, rng: np.random.Generator) -> None:
+        self._existing, self._wraps, self._rng = existing, behaviour.scan_cursor_wraps_at_once, rng
         self.cursor = cursor
         """Counted from the first added node. Upstream carries it from one group's estimate to the next."""
         self.appended = False
         """The newest node joined the list after it was last rebuilt, so it stands at the end."""
-
-    def _position(self, count: int) -> int:
-        return max(0, (self._existing + self.cursor) % (self._existing + count) - self._existing)
-
-    def order(self, count: int, offset: int) -> tuple[int, ...]:
-        """In which one pod tries at most `SMALL_MAP` nodes. `offset` is a random number below that."""
-        return _small_map(count, offset, self.appended, self._position(count))
-
-    def advance(self, count: int, tried: int) -> None:
-        """The pod took a node, after it had `tried` so many others."""
-        position = (self._position(count) + tried) % count
-        self.cursor, self.appended = (position + 1) % count if self._wraps else position + 1, False
-
-
-class Scan(Cursor):
-    """For alike pods together, on `most` nodes at the most."""
-
-    def __init__(self, existing: int, most: int, cursor: int, behaviour: Behaviour, rng: np.random.Generator) -> None:
-        super().__init__(existing, cursor, behaviour)
-        self._rng = rng
         # From a stream of its own, so that a limit which is never reached changes no random choice.
         self._ring = rng.spawn(1)[0].random(most).argsort()
 
@@ -90,10 +70,12 @@ class Scan(Cursor):
         left = room.tolist()
         taken = [0] * count
         for offset in self._rng.integers(SMALL_MAP, size=min(pods, total)).tolist():
-            order, tried = self.order(count, offset), 0
+            position = max(0, (self._existing + self.cursor) % (self._existing + count) - self._existing)
+            order, tried = _small_map(count, offset, self.appended, position), 0
             while not left[node := order[tried]]:
                 tried += 1
-            self.advance(count, tried)
+            position = (position + tried) % count + 1
+            self.cursor, self.appended = position % count if self._wraps else position, False
             left[node] -= 1
             taken[node] += 1
         return np.array(taken, np.int64), min(pods, total)
