@@ -22,6 +22,8 @@ class Rollout(Struct, frozen=True, kw_only=True, omit_defaults=True):
     old: Workload = Workload()
     assumed: bool = False
     """The snapshot lacks the live pod template, so the manifest may not change it at all."""
+    weights: tuple[int, ...] = ()
+    """Argo's shares of traffic, in percent. Old pods leave only once the whole share of new pods is available."""
 
     def limits(self, replicas: int) -> tuple[int, int]:
         """maxSurge and maxUnavailable as counts. If both come to zero, the controller lets one pod be unavailable."""

@@ -169,18 +169,41 @@ def test_an_ordered_stateful_set_stops_at_its_first_pod_without_a_node():
     assert run.rollouts.select("updated", "outcome").row(0) == (4, "hangs")
 
 
-def test_blue_green_runs_both_revisions_in_full():
-    def argo(cpu):
-        return web(cpu=cpu, kind="Rollout", spec={"strategy": {"blueGreen": {}}}) | {
-            "apiVersion": "argoproj.io/v1alpha1"
-        }
+def routed(*weights, **canary):
+    return {"canary": {"trafficRouting": {}, "steps": [{"setWeight": each} for each in weights], **canary}}
 
+
+@pytest.mark.parametrize(
+    ("strategy", "max_size", "max_pods", "expected"),
+    [
+        ({"blueGreen": {}}, 6, 6, ("all placed", "finishes", 3)),
+        ({"blueGreen": {}}, 5, 6, ("pending", "hangs", 2)),
+        ({"blueGreen": {}}, 6, 5, ("pending", "hangs", 2)),
+        (routed(20), 5, 6, ("pending", "hangs", 2)),
+        (routed(50, dynamicStableScale=True), 5, 6, ("all placed", "finishes", 2)),
+        (routed(50, dynamicStableScale=True, maxUnavailable=1), 4, 6, ("pending", "hangs", 1)),
+        ({"canary": {}}, 4, 4, ("all placed", "finishes", 1)),
+    ],
+)
+def test_argo_keeps_the_old_pods_until_their_traffic_has_moved(strategy, max_size, max_pods, expected):
+    argo = web(cpu="2500m", kind="Rollout", spec={"strategy": strategy}) | {"apiVersion": "argoproj.io/v1alpha1"}
+    quota = thing("ResourceQuota", "team", spec={"hard": {"pods": max_pods}})
     labels = {"app": "web", "rollouts-pod-template-hash": "1"}
     pods = [
         [b.node(f"n{n}", "a"), b.pod(f"web-1-{n}", on=f"n{n}", cpu="3", owner="web-1", labels=labels)] for n in range(3)
     ]
 
-    assert outcome(b.cluster(*pods, groups=[b.group("a")]), argo("2500m")) == ("all placed", "finishes", 3)
+    assert outcome(b.cluster(*pods, quota, groups=[b.group("a", max_size=max_size)]), argo) == expected
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+def test_a_quota_that_needs_limits_refuses_the_pods_that_replace_older_ones(kind):
+    quota, live = thing("ResourceQuota", "team", spec={"hard": {"limits.memory": "40Gi"}}), web(kind=kind, cpu="1")
+    defaults = thing("LimitRange", "usual", spec={"limits": [{"default": {"memory": "1Gi"}}]})
+    new = web(kind=kind, cpu="1", image="new")
+
+    assert outcome(running(live, quota), new) == outcome(running(live), quota, new) == ("pending", "hangs", 0)
+    assert outcome(running(live, quota), live)[0] == outcome(running(live, quota), defaults, new)[0] == "all placed"
 
 
 def test_a_rollout_follows_later_edits_and_is_saved(tmp_path):

@@ -117,6 +117,8 @@ def _cause(each: RolloutController) -> str:
         cause = f"The {each.quota_cause}."
     elif each.starting:
         cause = "The next new pod fits no node, and the autoscaler adds none."
+    if each.rollout.weights and each.old:
+        return f"{cause} Argo keeps the old pods until the traffic has moved, so they make no room for it."
     if _needs_surge(each) and each.old:
         return f"{cause} maxUnavailable comes to 0, so no old pod makes room for it."
     return cause

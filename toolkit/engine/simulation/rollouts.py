@@ -1,7 +1,8 @@
 """Rollouts, step by step: the controllers replace pods while the scheduler and the autoscaler run."""
 
+import math
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -102,6 +103,8 @@ class RolloutController:
         before = len(self.old), len(self._to_create), len(self.starting)
         if self._is_stateful:
             self._sync_stateful_set()
+        elif self.rollout.weights:
+            self._sync_by_traffic()
         else:
             self._sync_deployment()
         return before != (len(self.old), len(self._to_create), len(self.starting))
@@ -121,6 +124,15 @@ class RolloutController:
             self._delete(pending.pop() if pending else next(reversed(self.old)))
         scale_up()
 
+    def _sync_by_traffic(self) -> None:
+        for weight in self.rollout.weights:
+            new, old = (math.ceil(self.replicas * share / 100) for share in (weight, 100 - weight))
+            self._create(new - len(self.starting) - len(self.available))
+            if len(self.available) < new:
+                return
+            while len(self.old) > old:
+                self._delete(next(reversed(self.old)))
+
     def _sync_stateful_set(self) -> None:
         """Missing pods come first, from the lowest ordinal. Then one pod at a time is replaced, from the highest."""
         in_order = self.rollout.strategy == "OrderedReady"
@@ -136,12 +148,16 @@ class RolloutController:
     def _create(self, pods: int) -> None:
         for _ in range(min(pods, len(self._to_create))):
             pattern = self._to_create[0]
-            causes = (cause for quota in self._quotas for cause in quota.excess(self._cost(pattern, quota)))
-            self.quota_cause = next(causes, None)
+            self.quota_cause = next(self._refusals(pattern), None)
             if self.quota_cause or pattern.number in self._held:
                 return
             self._charge(self._to_create.popleft(), 1)
             self.starting.append(self._live.create(pattern))
+
+    def _refusals(self, pod: LivePod) -> Iterator[str]:
+        for quota in self._quotas:
+            yield from quota.unstated(pod.profile.example.shape, self._live.context.cluster.workloads[self.key])
+            yield from quota.excess(self._cost(pod, quota))
 
     def _delete(self, pod: LivePod) -> None:
         del self.old[pod]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from hashlib import blake2b
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -48,11 +49,20 @@ _DEFAULTS = {
 }
 
 
+class _Step(raw.Wire):
+    set_weight: raw.Count | None = None
+
+
+class _Routing(raw.Wire):
+    max_traffic_weight: raw.Count | None = None
+
+
 class _Limits(raw.Wire):
     max_surge: raw.Count | str | None = None
     max_unavailable: raw.Count | str | None = None
     partition: raw.Count | None = None
-    traffic_routing: raw.Wire | None = None
+    traffic_routing: _Routing | None = None
+    steps: list[_Step] | None = None
     dynamic_stable_scale: bool | None = None
 
 
@@ -87,9 +97,8 @@ def read_rollout(kind: str, content: Mapping[str, Any]) -> Rollout | None:
         return None
     if strategy.type == "Recreate":
         return Rollout(strategy="Recreate")
-    # Argo keeps every old pod until the traffic has moved.
-    if strategy.blue_green or (given.traffic_routing and not given.dynamic_stable_scale):
-        return Rollout(strategy="RollingUpdate", max_surge="100%", max_unavailable=0)
+    if strategy.blue_green or given.traffic_routing:
+        return _by_traffic(given)
     rollout = Rollout(
         strategy="RollingUpdate",
         max_surge=_limit("maxSurge", given.max_surge, default or 0),
@@ -101,6 +110,15 @@ def read_rollout(kind: str, content: Mapping[str, Any]) -> Rollout | None:
         return rollout
     policy = "Parallel" if spec.pod_management_policy == "Parallel" else "OrderedReady"
     return replace(rollout, strategy=policy, partition=given.partition or 0)
+
+
+def _by_traffic(canary: _Limits) -> Rollout:
+    """Argo keeps every old pod until all traffic has moved. With dynamicStableScale, it removes some at each step."""
+    whole = (canary.traffic_routing and canary.traffic_routing.max_traffic_weight) or 100
+    steps = (canary.steps or ()) if canary.dynamic_stable_scale else ()
+    weights = sorted({min(100, (step.set_weight or 0) * 100 // whole) for step in steps} | {0, 100})
+    surge = max(high - low for low, high in pairwise(weights))
+    return Rollout(strategy="RollingUpdate", max_surge=f"{surge}%", max_unavailable=0, weights=tuple(weights[1:]))
 
 
 def _limit(name: str, value: int | str | None, default: int | str) -> int | str:
