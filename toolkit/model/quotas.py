@@ -1,7 +1,7 @@
 """What a ResourceQuota counts, and whether it admits more."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from toolkit.model.quantity import parse_amount, to_readable
 from toolkit.model.selectors import selects
 from toolkit.model.shape import PodShape
 from toolkit.model.storage import Claim
-from toolkit.model.workloads import Container, Workload
+from toolkit.model.workloads import Workload
 
 Charge = Counter[str]
 """Amounts by the quota's entry, such as `requests.cpu`."""
@@ -32,7 +32,7 @@ class Quota:
         if not selects(self._quota.scopes, _scopes(shape, workload)):
             return Counter()
         requests = {f"requests.{name}": amount for name, amount in shape.pod_level_requests or shape.requests}
-        limits = {f"limits.{name}": amount for name, amount in _limits(workload.containers).items()}
+        limits = {f"limits.{name}": amount for name, amount in _limits(workload).items()}
         return Counter(requests | limits | {"pods": 1})
 
     def of_pods(self, pods: pl.DataFrame, shapes: Sequence[PodShape], workloads: Mapping[str, Workload]) -> Charge:
@@ -41,7 +41,7 @@ class Quota:
             total.update(times(self.of_pod(shapes[shape], workload_of(workloads, *key)), number))
         return total
 
-    def of_objects(self, claims: Mapping[str, Claim], workloads: Mapping[str, Workload]) -> dict[str, Charge]:
+    def of_objects(self, claims: Mapping[str, Claim], workloads: Iterable[str]) -> dict[str, Charge]:
         """The charge of each claim and workload of the namespace, by its key. Those that are free are left out."""
         prefix = f"{self.namespace}/"
         counted = not self._quota.scopes and any(
@@ -74,7 +74,8 @@ class Quota:
 
     def unstated(self, shape: PodShape, workload: Workload) -> Iterator[str]:
         """A clause for each request or limit that the quota needs and a container lacks."""
-        checked = shape.pod_level_requests is None and selects(self._quota.scopes, _scopes(shape, workload))
+        by_container = shape.pod_level_requests is None and not workload.pod_limits
+        checked = by_container and selects(self._quota.scopes, _scopes(shape, workload))
         for name in self._quota.hard if checked else ():
             side, _, resource = _entry(name).partition(".")
             if _entry(name) in _MUST_BE_STATED and any(resource not in getattr(c, side) for c in workload.containers):
@@ -107,21 +108,26 @@ def _is_storage(entry: str) -> bool:
     return entry.endswith(("requests.storage", "persistentvolumeclaims"))
 
 
-def _limits(containers: tuple[Container, ...]) -> Counter[str]:
+def _parsed(quantities: Mapping[str, str]) -> Counter[str]:
+    return Counter({resource: parse_amount(resource, text) for resource, text in quantities.items()})
+
+
+def _limits(workload: Workload) -> dict[str, int]:
     running: Counter[str] = Counter()
     peak: Counter[str] = Counter()
-    for container in containers:
-        limits = Counter({resource: parse_amount(resource, text) for resource, text in container.limits.items()})
+    for container in workload.containers:
         if container.init and not container.restarts:
-            peak |= limits
+            peak |= running + _parsed(container.limits)  # beside the sidecars that start before it
         else:
-            running += limits
-    return running | peak
+            running += _parsed(container.limits)
+    limits, overhead = {**(running | peak), **_parsed(workload.pod_limits)}, _parsed(workload.overhead)
+    return {resource: amount + overhead[resource] for resource, amount in limits.items() if amount}
 
 
 def _scopes(shape: PodShape, workload: Workload) -> dict[str, str]:
     """The scopes that a pod is in, as labels."""
-    guaranteed = dict(shape.pod_level_requests or shape.requests).keys() & {"cpu", "memory"}
+    requests = Counter(dict(shape.pod_level_requests or shape.requests)) - _parsed(workload.overhead)
+    guaranteed = requests.keys() & {"cpu", "memory"}
     scopes = {
         "NotBestEffort" if guaranteed else "BestEffort": "",
         "Terminating" if workload.has_deadline else "NotTerminating": "",

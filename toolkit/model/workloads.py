@@ -55,6 +55,11 @@ class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Empty where the source did not hold its pod template."""
     has_deadline: bool = False
     """Its pods have activeDeadlineSeconds, which puts them in a quota's Terminating scope."""
+    pod_limits: dict[str, str] = {}
+    """Its pods' own `spec.resources.limits`."""
+    overhead: dict[str, str] = {}
+    revisions: tuple[str, ...] = ()
+    """The template hashes of its ReplicaSets, where a quota counts those. A rollback reuses its ReplicaSet."""
 
 
 class DisruptionBudget(Struct, frozen=True, kw_only=True, omit_defaults=True):

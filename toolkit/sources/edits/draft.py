@@ -54,6 +54,8 @@ class Draft:
         self._shape_numbers = {shape: number for number, shape in enumerate(self.shapes)}
         self.recorded: set[str] = set()
         """The workloads whose records the edit set."""
+        self.unchanged: set[str] = set()
+        """The DaemonSet pods that keep running though their rows are made anew, as `namespace/Kind/name/node`."""
         self._old_pods: list[pl.DataFrame] = []
         self._added: list[pl.DataFrame] = []
         self._removed: list[pl.DataFrame] = []

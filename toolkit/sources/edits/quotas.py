@@ -33,7 +33,8 @@ def apply_quotas(draft: Draft) -> None:
     pods = draft.frame.with_row_index().filter(pl.col("namespace").is_in(list(keys)), ~pl.col("terminating"))
     pods = pods.join(before.select(*name, old_shape="shape"), name, how="left", maintain_order="left")
     replaced = (pl.col("shape") != pl.col("old_shape")) & (pl.col("node").is_null() | pl.col("daemon_set"))
-    pods = pods.with_columns(new=pl.col("old_shape").is_null() | replaced | _REFUSED)
+    kept = pl.concat_str(*POD_KEY[:3], "node", separator="/").is_in(list(draft.unchanged)).fill_null(False)
+    pods = pods.with_columns(new=((pl.col("old_shape").is_null() | replaced) & ~kept) | _REFUSED)
     touched = {*pods.filter("new")["namespace"].unique(), *(key.partition("/")[0] for key in draft.recorded)}
     refusals: dict[int, str] = {}
     for namespace in sorted(touched & keys.keys()):
@@ -45,6 +46,22 @@ def apply_quotas(draft: Draft) -> None:
         message = row.replace_strict(refusals, default=None, return_dtype=pl.String)
         refused = {"node": None, "phase": "Pending", "ready": False, "pending_reason": OVER_QUOTA}
         draft.update(row.is_in(list(refusals)), refused | {"scheduler_message": message})
+
+
+def quotas_in_use(draft: Draft, namespace: str) -> list[Quota]:
+    """The namespace's quotas, with all that it holds once the edit is done."""
+    quotas = [_opened(draft, key) for key in draft.cluster.admission.quotas if key.startswith(f"{namespace}/")]
+    for quota in quotas:
+        pods = draft.frame.filter(~pl.col("terminating"), namespace=namespace)
+        quota.used.update(quota.of_pods(pods, draft.shapes, draft.cluster.workloads))
+        for charge in quota.of_objects(draft.claims.storage().claims, _controllers(draft.cluster)).values():
+            quota.used.update(charge)
+    return quotas
+
+
+def _controllers(cluster: Cluster) -> set[str]:
+    """Old ReplicaSets and finished Jobs count too."""
+    return {*cluster.workloads, *cluster.controllers}
 
 
 def _opened(draft: Draft, key: str) -> Quota:
@@ -60,14 +77,14 @@ def _opened(draft: Draft, key: str) -> Quota:
 
 def _usage(cluster: Cluster, quota: Quota) -> Charge:
     pods = cluster.pods.frame.filter(namespace=quota.namespace)
-    objects = quota.of_objects(cluster.storage.claims, cluster.workloads)
+    objects = quota.of_objects(cluster.storage.claims, _controllers(cluster))
     return sum(objects.values(), quota.of_pods(pods, cluster.pods.shapes, cluster.workloads))
 
 
 def _refusals(draft: Draft, quotas: list[Quota], pods: pl.DataFrame) -> dict[int, str]:
     """Admits one namespace's new pods in order. Returns why not, by row."""
     workloads, claims = draft.cluster.workloads, draft.claims.storage().claims
-    objects = [quota.of_objects(claims, workloads) for quota in quotas]
+    objects = [quota.of_objects(claims, _controllers(draft.cluster)) for quota in quotas]
 
     def needs(namespace: str, kind: str, name: str, volume_set: int) -> set[str]:
         mounted = (f"{namespace}/{ref.name}" for ref in draft.volume_sets[volume_set] if isinstance(ref, ClaimRef))
@@ -78,7 +95,7 @@ def _refusals(draft: Draft, quotas: list[Quota], pods: pl.DataFrame) -> dict[int
 
     # A new claim or workload is charged with the first pod that needs it.
     new, kept = pods.filter("new"), pods.filter(~pl.col("new"))
-    existed = {*draft.original.storage.claims, *draft.original.workloads} if any(objects) else set()
+    existed = {*draft.original.storage.claims, *_controllers(draft.original)} if any(objects) else set()
     uncharged = needed_by(new) - needed_by(kept) - (existed - needed_by(new.filter(_REFUSED)))
     for quota, charges in zip(quotas, objects, strict=True):
         quota.used.update(quota.of_pods(kept, draft.shapes, workloads))

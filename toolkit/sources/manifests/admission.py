@@ -156,9 +156,15 @@ def _check_limits(spec: PodSpec, ranges: list[tuple[str, LimitRange]]) -> None:
                 most |= total + Counter(side)
             else:
                 total.update(side)
+    own = spec.resources or Resources()
+    requests = {**(running[0] | peak[0]), **millis(own.requests, "spec.resources.requests")}
+    limits = millis(own.limits, "spec.resources.limits")
+    for name, amount in requests.items():
+        if not (running[0] | peak[0])[name] <= amount <= limits.get(name, amount):
+            raise RefusedError(f"its containers request more {name} than the pod does, or the pod more than its limit")
     for key, entry in ranges:
         if entry.type == "Pod":
-            _check_range("the pod", running[0] | peak[0], running[1] | peak[1], key, entry)
+            _check_range("the pod", requests, {**(running[1] | peak[1]), **limits}, key, entry)
 
 
 def _check_range(

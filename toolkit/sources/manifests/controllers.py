@@ -141,12 +141,10 @@ def _derive(manifest: Manifest, cluster: Cluster, admitter: Admitter, injected: 
         columns["pending_reason"] = "SchedulingGated"
     workload = Workload(
         first_ordinal=(manifest.spec.ordinals and manifest.spec.ordinals.start) or 0,
-        containers=wire.to_containers(spec.init_containers, spec.containers),
         declared=manifest.container_names,
         template_hash=revision,
-        has_deadline=spec.active_deadline_seconds is not None,
     )
-    return Derived(Blueprint(pod, columns, {**claims}), workload, spec.node_name, assumed)
+    return Derived(Blueprint(pod, columns, {**claims}), wire.with_pod(workload, spec), spec.node_name, assumed)
 
 
 def admitted_claim(claim: RawClaim, cluster: Cluster) -> Claim:

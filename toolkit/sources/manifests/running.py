@@ -18,7 +18,7 @@ from toolkit.sources.kube.pod_rows import PodRows
 from toolkit.sources.manifests import wire
 from toolkit.sources.manifests.admission import Admitter, RefusedError
 from toolkit.sources.manifests.controllers import SCALED_KINDS, derive, read_manifest
-from toolkit.sources.manifests.rollouts import template_hash
+from toolkit.sources.manifests.rollouts import REVISION_LABELS, template_hash
 
 
 class _Name(raw.Wire):
@@ -108,7 +108,25 @@ def read_workloads(objects: Objects, cluster: Cluster) -> Cluster:
     for kind in (*SCALED_KINDS, "DaemonSet", "CronJob", "Job"):
         for subject, workload in filter(None, objects.read(kind, Raw, lambda data, kind=kind: read(kind, data))):  # type: ignore[misc]
             workloads[str(subject)] = workload
+    quotas = cluster.admission.quotas
+    if counted := {key.partition("/")[0] for key in quotas if "count/replicasets.apps" in quotas[key].hard}:
+        for key, revision in filter(None, objects.read("ReplicaSet", Raw, lambda data: _revision(data, counted))):
+            workload = workloads.get(key) or Workload()
+            workloads[key] = edit(workload, revisions=(*workload.revisions, revision))
     return replace(cluster, workloads=workloads)
+
+
+def _revision(replica_set: Raw, namespaces: set[str]) -> tuple[str, str] | None:
+    """Its owner, and the hash of the owner's template that it was made from."""
+    outline = _decode_outline(replica_set)
+    namespace, owner = outline.metadata.namespace or "default", raw.controller(outline.metadata.owner_references)
+    if not owner or namespace not in namespaces or not outline.spec.template:
+        return None
+    template = _decode_template(replica_set).spec.template
+    labels = raw.strings(msgspec.convert(template, raw.Object).metadata.labels)
+    own = {key: value for key, value in labels.items() if key not in REVISION_LABELS}
+    template["metadata"] = template.get("metadata", {}) | {"labels": own}
+    return f"{namespace}/{owner.kind}/{owner.name}", template_hash(template)
 
 
 def with_running_containers(pods: PodRows, cluster: Cluster) -> Cluster:
@@ -124,10 +142,7 @@ def with_running_containers(pods: PodRows, cluster: Cluster) -> Cluster:
     workloads = dict(cluster.workloads)
     for namespace, kind, name, pod_name in newest.iter_rows():
         source, data = pods.data(namespace, pod_name)
-        with reading(describe(source, "Pod", namespace, pod_name)):
-            spec = _decode_pod(data).spec or wire.PodSpec()
-            containers = wire.to_containers(spec.init_containers, spec.containers)
         key = f"{namespace}/{kind}/{name}"
-        has_deadline = spec.active_deadline_seconds is not None
-        workloads[key] = edit(workloads.get(key) or Workload(), containers=containers, has_deadline=has_deadline)
+        with reading(describe(source, "Pod", namespace, pod_name)):
+            workloads[key] = wire.with_pod(workloads.get(key) or Workload(), _decode_pod(data).spec or wire.PodSpec())
     return replace(cluster, workloads=dict(sorted(workloads.items())))

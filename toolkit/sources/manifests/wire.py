@@ -3,9 +3,10 @@
 import hashlib
 
 from msgspec import field
+from msgspec.structs import replace
 
 from toolkit.model.shape import HostPort
-from toolkit.model.workloads import Container
+from toolkit.model.workloads import Container, Workload
 from toolkit.sources.kube import raw
 from toolkit.sources.kube.shapes import millis
 from toolkit.sources.kube.storage import RawClaim
@@ -102,6 +103,17 @@ def to_containers(init: list[WireContainer] | None, regular: list[WireContainer]
     return (
         *(converted(wire, f"spec.initContainers[{i}]", True) for i, wire in enumerate(init or ())),
         *(converted(wire, f"spec.containers[{i}]", False) for i, wire in enumerate(regular or ())),
+    )
+
+
+def with_pod(workload: Workload, spec: PodSpec) -> Workload:
+    """With what quotas count of this pod."""
+    return replace(
+        workload,
+        containers=to_containers(spec.init_containers, spec.containers),
+        has_deadline=spec.active_deadline_seconds is not None,
+        pod_limits=quantities(spec.resources and spec.resources.limits, "spec.resources.limits"),
+        overhead=quantities(spec.overhead, "spec.overhead"),
     )
 
 

@@ -31,6 +31,7 @@ from toolkit.sources.manifests.custom import parts_of
 from toolkit.sources.manifests.field_checks import unknown_fields
 from toolkit.sources.manifests.pod_security import check_pod_security
 from toolkit.sources.manifests.policies import KEDA_PREFIX
+from toolkit.sources.manifests.quotas import check_objects, check_surge
 from toolkit.sources.manifests.rollouts import REVISION_LABELS, read_rollout, same_template, scheduling_spec
 
 # These kinds own their pods through other objects, so only a label leads back to them.
@@ -42,6 +43,7 @@ class Applier:
         self._draft, self._bundle, self._admitter = draft, bundle, Admitter(draft.cluster)
         self._hpas = {target_of(hpa): hpa for hpa in draft.cluster.hpas}
         self._kept_counts: list[str] = []
+        self._surging: list[Subject] = []
         self.replaced = 0
 
     def apply(self, subject: Subject, entry: Entry) -> int:
@@ -67,6 +69,9 @@ class Applier:
                 and blueprint_of(draft, subject)
             ):
                 resize(draft, subject, self._within_hpa(subject, count_pods(draft, subject)))
+        check_objects(draft, self._bundle.workloads)
+        for subject in self._surging:
+            check_surge(draft, subject)
         if self._kept_counts:
             draft.warnings.append(
                 f"These manifests omit replicas, so the live count is kept: {listed(self._kept_counts, 20)}."
@@ -124,9 +129,13 @@ class Applier:
                 "its manifest lacks, as injected sidecars."
             )
         self.replaced += bool(running)
-        draft.record(subject, derived.workload)
+        draft.record(subject, replace(derived.workload, revisions=live.revisions))
         if subject.kind == "DaemonSet":
             surges = rollout is not None and not unchanged and rollout.limits(1)[0] > 0
+            if surges:
+                self._surging.append(subject)
+            if unchanged:
+                draft.unchanged |= {f"{subject}/{node}" for node in draft.frame.filter(subject.pods)["node"]}
             daemon_set = read_daemon_set(msgspec.convert(content, RawDaemonSet))
             return put_daemon_set(draft, subject, daemon_set, derived.blueprint, surges=surges)
         if derived.node_name:
