@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ from msgspec.structs import replace
 
 import toolkit as tk
 from tests.control_plane import objects
+from tests.sources.manifests.test_quotas import KATA, LIMITED_PODS
+from tests.sources.manifests.test_refusals import HIGH, INVALID, UPDATES
 
 WORKLOADS = Path(__file__).with_name("workloads.yaml")
 POLICIES = """
@@ -131,3 +134,32 @@ def test_a_quota_warning_comes_exactly_when_the_api_server_stops_pods(control_pl
         any("ResourceQuota" in w for w in snapshot.with_manifests(text=json.dumps(pods[:n])).warnings) for n in (3, 4)
     ]
     assert warned == [False, True]
+
+
+def test_the_api_server_refuses_what_we_call_invalid(control_plane):
+    control_plane.apply(HIGH)
+    for manifest, _ in INVALID:
+        with pytest.raises(requests.HTTPError, match=r"Invalid|Forbidden"):
+            control_plane.apply(manifest)
+
+
+@pytest.mark.parametrize(("live", "manifest", "verdict"), UPDATES)
+def test_we_refuse_the_updates_that_the_api_server_refuses(control_plane, live, manifest, verdict):
+    control_plane.apply(live)
+    edited = tk.connect(kubeconfig=control_plane.kubeconfig).with_manifests(text=json.dumps(manifest))
+
+    with pytest.raises(requests.HTTPError, match="Invalid") if verdict == "pending" else nullcontext():
+        control_plane.apply(manifest)
+    assert bool(edited.cluster.obstacles) == (verdict == "pending")
+
+
+@pytest.mark.parametrize(("spec", "gibibytes"), LIMITED_PODS)
+def test_a_real_quota_counts_the_same_limits(control_plane, spec, gibibytes):
+    quota = {"kind": "ResourceQuota", "metadata": {"name": "all"}, "spec": {"hard": {"limits.memory": "9Gi"}}}
+    control_plane.apply(KATA, quota)
+    control_plane.wait(lambda: control_plane.list("ResourceQuota")[0]["status"].get("used"))
+    control_plane.wait(lambda: dry_run(control_plane, objects.pod("api", **spec)).ok)
+
+    control_plane.apply(objects.pod("api", **spec))
+
+    assert control_plane.list("ResourceQuota")[0]["status"]["used"] == {"limits.memory": f"{gibibytes}Gi"}

@@ -9,7 +9,7 @@ class LimitRange(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One entry of a LimitRange, with its own defaults filled in."""
 
     type: str
-    """"Container" or "Pod"."""
+    """"Container", "Pod" or "PersistentVolumeClaim"."""
     default: dict[str, str] = {}
     default_request: dict[str, str] = {}
     min: dict[str, str] = {}

@@ -55,6 +55,8 @@ class Cluster:
     hpas: tuple[HorizontalPodAutoscaler, ...] = ()
     workloads: dict[str, Workload] = field(default_factory=dict)
     """By `namespace/Kind/name`."""
+    immutable: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By workload, a hash of each field that no update may change, as the source had it."""
     rollouts: dict[str, Rollout] = field(default_factory=dict)
     """Those that manifests start, by workload. `pods` is the state after them."""
     old_pods: PodTable | None = None

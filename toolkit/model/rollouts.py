@@ -58,8 +58,9 @@ class Obstacle(Struct, frozen=True, kw_only=True):
     def summary(self) -> str:
         """A clause for a headline."""
         name = short_name(self.workload)
+        refused = "claim" if "/PersistentVolumeClaim/" in self.workload else "pods of"
         return {
-            ObstacleReason.REFUSED: f"the API server refuses the pods of {name}",
+            ObstacleReason.REFUSED: f"the API server {'refuses' if self.sure else 'may refuse'} the {refused} {name}",
             ObstacleReason.NO_ROOM: f"{name} lacks room",
             ObstacleReason.ROLLOUT_HANGS: f"the rollout of {name} {'hangs' if self.sure else 'may hang'}",
             ObstacleReason.UNKNOWN_PODS: f"cannot tell what pods {name} makes",

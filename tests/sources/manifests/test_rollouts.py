@@ -233,3 +233,13 @@ def test_explain_and_optimize_share_the_verdict():
 def test_a_bad_strategy_is_an_error(spec, message):
     with pytest.raises(tk.ToolkitError, match=f"Deployment default/web: .*{message}"):
         applied(running(web()), web(spec=spec))
+
+
+def test_a_paused_deployment_resizes_its_old_revision_and_rolls_out_when_it_resumes():
+    paused = {"paused": True}
+
+    assert outcome(running(web()), web(cpu="9", spec=paused)) == ("all placed", 0)
+    assert outcome(running(web()), web(4, cpu="1m", spec=paused)) == ("pending", 0)
+    assert applied(b.cluster(b.node("n", "a")), web(spec=paused)).pods.is_empty()
+    stored = running(web(), web(image="new", spec=paused), with_controller=False)
+    assert outcome(stored, web(image="new")) == ("pending", "hangs", 0)

@@ -6,8 +6,9 @@ from functools import cached_property
 
 from toolkit.model.admission import LimitRange, PriorityClass
 from toolkit.model.cluster import Cluster
-from toolkit.model.quantity import parse_milli
+from toolkit.model.quantity import parse_amount, parse_milli
 from toolkit.model.selectors import Toleration
+from toolkit.model.storage import Claim
 from toolkit.sources.kube import raw
 from toolkit.sources.kube.shapes import millis
 from toolkit.sources.manifests.wire import PodSpec, Resources
@@ -34,12 +35,7 @@ class Admitter:
 
     def admit(self, spec: PodSpec, namespace: str) -> list[str]:
         """Changes `spec` in place. Returns what had to be assumed, as clauses."""
-        ranges = [
-            (key, entry)
-            for key, entries in self._cluster.admission.limit_ranges.items()
-            if key.startswith(f"{namespace}/")
-            for entry in entries
-        ]
+        ranges = self._ranges(namespace)
         _apply_defaults(spec, [entry for _, entry in ranges])
         _check_limits(spec, ranges)
         for default in DEFAULT_TOLERATIONS:
@@ -48,15 +44,54 @@ class Admitter:
                 tolerate(spec, [default])
         return [*self._prioritise(spec), *self._tolerate_devices(spec), *self._apply_runtime_class(spec)]
 
+    def conflicts(self, spec: PodSpec) -> Iterable[str]:
+        """Admission sets these fields, and refuses a pod that states another value. Call it before `admit`."""
+        name, found = self._priority_class(spec)
+        listed, source = "PriorityClass" in self._cluster.kinds, f"its PriorityClass {name!r}" if name else "no class"
+        if found and (name or listed):
+            if spec.priority not in (None, found.value):
+                yield f"it states priority {spec.priority}, and with {source} that must be {found.value}"
+            policy = "PreemptLowerPriority" if found.may_preempt else "Never"
+            if (spec.preemption_policy or policy) != policy:
+                yield f"it states a preemptionPolicy, and with {source} that must be {policy}"
+        elif listed and spec.priority is not None:
+            yield f"there is no PriorityClass {name!r}"
+        runtime = self._cluster.admission.runtime_classes.get(spec.runtime_class_name or "")
+        stated = millis(spec.overhead, "spec.overhead")
+        if stated and (stated != millis({**runtime.overhead}, "") if runtime else not spec.runtime_class_name):
+            yield "it states an overhead that no RuntimeClass gives it"
+
+    def check_claim(self, claim: Claim, name: str, namespace: str) -> None:
+        for key, entry in self._ranges(namespace):
+            if entry.type == "PersistentVolumeClaim" and claim.size:
+                low, high = entry.min.get("storage"), entry.max.get("storage")
+                if low and claim.size < parse_amount("storage", low):
+                    raise RefusedError(
+                        f"the claim {name!r} is below the minimum storage of the LimitRange {key}, {low}"
+                    )
+                if high and claim.size > parse_amount("storage", high):
+                    raise RefusedError(
+                        f"the claim {name!r} is above the maximum storage of the LimitRange {key}, {high}"
+                    )
+
+    def _ranges(self, namespace: str) -> list[tuple[str, LimitRange]]:
+        return [
+            (key, entry)
+            for key, entries in self._cluster.admission.limit_ranges.items()
+            if key.startswith(f"{namespace}/")
+            for entry in entries
+        ]
+
+    def _priority_class(self, spec: PodSpec) -> tuple[str, PriorityClass | None]:
+        classes = _SYSTEM_CLASSES | self._cluster.admission.priority_classes
+        defaults = (key for key in classes if classes[key].global_default)
+        name = spec.priority_class_name or min(defaults, key=lambda key: classes[key].value, default="")
+        return name, classes.get(name) if name else PriorityClass(value=0)
+
     def _prioritise(self, spec: PodSpec) -> Iterable[str]:
-        name, classes = spec.priority_class_name, _SYSTEM_CLASSES | self._cluster.admission.priority_classes
         if spec.priority is not None:
             return
-        if not name:
-            name = min(
-                (key for key in classes if classes[key].global_default), key=lambda k: classes[k].value, default=""
-            )
-        found = classes.get(name) if name else PriorityClass(value=0)
+        name, found = self._priority_class(spec)
         if found is None and "PriorityClass" in self._cluster.kinds:
             raise RefusedError(f"there is no PriorityClass {name!r}")
         if found is None and (found := self._classes_in_use.get(name)) is None:

@@ -14,6 +14,7 @@ from toolkit.model.autoscaler.settings import Settings, is_flag
 from toolkit.model.cluster import Cluster
 from toolkit.model.names import Subject
 from toolkit.model.rollouts import ObstacleReason
+from toolkit.model.storage import Claim
 from toolkit.sources.autoscaler.groups import with_new_settings
 from toolkit.sources.autoscaler.priorities import read_priority_table
 from toolkit.sources.autoscaler.settings import Autoscaler, autoscaler_in, find_version, settings_of
@@ -25,6 +26,7 @@ from toolkit.sources.files.inputs import Input
 from toolkit.sources.kube import raw
 from toolkit.sources.kube.budgets import read_budgets
 from toolkit.sources.kube.storage import RawClaim, read_storage
+from toolkit.sources.manifests.admission import Admitter, RefusedError
 from toolkit.sources.manifests.bundle import Bundle, read_bundle, where
 from toolkit.sources.manifests.controllers import admitted_claim
 from toolkit.sources.manifests.policies import read_policies
@@ -48,6 +50,8 @@ def with_manifests(
             if subject.kind == "Deployment" and (autoscaler := autoscaler_in(entry.content)):
                 settings = new_settings = _with_autoscaler(draft, subject, autoscaler, settings)
     applier.finish()
+    if "namespace" not in map(str.lower, ignored_kinds):
+        _check_namespaces(draft, bundle)
     if priorities := read_priority_table(bundle.surroundings, None if settings.assumed else settings.namespace):
         draft.change(priorities=priorities)
     draft.warnings += bundle.surroundings.warnings
@@ -120,7 +124,34 @@ def _with_surroundings(cluster: Cluster, bundle: Bundle) -> Cluster:
 
 
 def _add_claims(draft: Draft, bundle: Bundle) -> None:
+    admitter = Admitter(draft.cluster)
     for claim in bundle.surroundings.read("PersistentVolumeClaim", RawClaim, lambda claim: claim):
-        key = f"{claim.metadata.namespace}/{claim.metadata.name}"
-        admitted = admitted_claim(claim, draft.cluster)
-        draft.claims.add([key], admitted, key, volume_name=admitted.volume_name)
+        subject = Subject(claim.metadata.namespace or "", "PersistentVolumeClaim", claim.metadata.name or "")
+        key, admitted = f"{subject.namespace}/{subject.name}", admitted_claim(claim, draft.cluster)
+        draft.clear_obstacles(subject)
+        try:
+            if draft.cluster.storage.claims.get(key, Claim()).size != admitted.size:
+                admitter.check_claim(admitted, subject.name, subject.namespace)
+            draft.claims.add([key], admitted, key, volume_name=admitted.volume_name)
+        except RefusedError as reason:
+            draft.obstruct(subject, ObstacleReason.REFUSED, f"The API server would refuse {subject}: {reason}.")
+
+
+def _check_namespaces(draft: Draft, bundle: Bundle) -> None:
+    """Only a doubt, as the deploy may create the namespace, like `helm --create-namespace`."""
+
+    def message(name: str) -> str:
+        return (
+            f"The namespace {name} is neither in the cluster nor in the manifests, so the API server may refuse its "
+            "workloads. If the deploy creates it, add its manifest, or ignore the kind Namespace."
+        )
+
+    cluster = draft.original
+    created = set(bundle.surroundings.read("Namespace", raw.Object, lambda each: each.metadata.name or ""))
+    known = {"default", *cluster.namespaces, *cluster.pods.frame["namespace"].unique()}
+    first = {subject.namespace: subject for subject in reversed(bundle.workloads)}
+    outdated, earlier = set(map(message, {*created, *first})), {each.message for each in cluster.obstacles}
+    draft.change(obstacles=tuple(each for each in draft.cluster.obstacles if each.message not in outdated))
+    for name in sorted(first.keys() - created) if cluster.namespaces and "Namespace" in cluster.kinds else ():
+        if name not in known or message(name) in earlier:
+            draft.obstruct(first[name], ObstacleReason.REFUSED, message(name), sure=False)

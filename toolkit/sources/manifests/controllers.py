@@ -55,6 +55,8 @@ class Derived:
     workload: Workload
     node_name: str | None
     assumed: list[str]
+    conflicts: list[str]
+    """Stated values that admission refuses. The pod is derived with them all the same."""
 
 
 def read_manifest(subject: Subject, content: Mapping[str, Any]) -> Manifest:
@@ -121,6 +123,7 @@ def _derive(manifest: Manifest, cluster: Cluster, admitter: Admitter, injected: 
     if subject.kind == "DaemonSet":
         tolerate(spec, daemon_set_tolerations(host_network=bool(spec.host_network)))
     claims = _add_claims(manifest, spec, cluster)
+    conflicts = list(admitter.conflicts(spec))
     assumed = admitter.admit(spec, subject.namespace)
 
     revision = template_hash(manifest.template)
@@ -144,7 +147,9 @@ def _derive(manifest: Manifest, cluster: Cluster, admitter: Admitter, injected: 
         declared=manifest.container_names,
         template_hash=revision,
     )
-    return Derived(Blueprint(pod, columns, {**claims}), wire.with_pod(workload, spec), spec.node_name, assumed)
+    return Derived(
+        Blueprint(pod, columns, {**claims}), wire.with_pod(workload, spec), spec.node_name, assumed, conflicts
+    )
 
 
 def admitted_claim(claim: RawClaim, cluster: Cluster) -> Claim:

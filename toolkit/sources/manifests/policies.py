@@ -19,6 +19,7 @@ from toolkit.sources.manifests.wire import quantities
 T = TypeVar("T")
 SCALED_OBJECT = "ScaledObject.keda.sh"
 KEDA_PREFIX = "keda-hpa-"
+_LIMIT_TYPES = ("Container", "Pod", "PersistentVolumeClaim")
 
 
 class _Limit(raw.Wire):
@@ -141,7 +142,7 @@ def _limit_range(wire: _LimitRange) -> tuple[LimitRange, ...]:
             default_request=default_request if limit.type == "Container" else {},
         )
 
-    return tuple(entry(limit) for limit in wire.spec.limits or () if limit.type in ("Container", "Pod"))
+    return tuple(entry(limit) for limit in wire.spec.limits or () if limit.type in _LIMIT_TYPES)
 
 
 def _priority_class(wire: _PriorityClass) -> PriorityClass:

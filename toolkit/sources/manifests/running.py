@@ -1,6 +1,8 @@
 """Notes, as a cluster is loaded, what later edits need to know of its workloads."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -18,6 +20,7 @@ from toolkit.sources.kube.pod_rows import PodRows
 from toolkit.sources.manifests import wire
 from toolkit.sources.manifests.admission import Admitter, RefusedError
 from toolkit.sources.manifests.controllers import SCALED_KINDS, derive, read_manifest
+from toolkit.sources.manifests.immutable import IMMUTABLE_KINDS, Controller, immutable_fields
 from toolkit.sources.manifests.rollouts import REVISION_LABELS, template_hash
 
 
@@ -45,6 +48,7 @@ class _WithTemplate(raw.Wire):
 class _Spec(raw.Wire):
     replicas: raw.Count | None = None
     ordinals: wire.Ordinals | None = None
+    paused: bool | None = None
     template: _Template | None = None
     job_template: "_Outline | None" = None
 
@@ -94,7 +98,10 @@ def read_workloads(objects: Objects, cluster: Cluster) -> Cluster:
             replicas=spec.replicas,
             first_ordinal=(spec.ordinals and spec.ordinals.start) or 0,
             declared=tuple(each.name for each in (*(names.init_containers or ()), *names.containers)),
-            template_hash="" if kind == "CronJob" else template_hash(_decode_template(data).spec.template),
+            # A paused Deployment's pods may be older than its template.
+            template_hash=""
+            if kind == "CronJob" or spec.paused
+            else template_hash(_decode_template(data).spec.template),
         )
         if has_pods:
             return subject, workload
@@ -113,7 +120,20 @@ def read_workloads(objects: Objects, cluster: Cluster) -> Cluster:
         for key, revision in filter(None, objects.read("ReplicaSet", Raw, lambda data: _revision(data, counted))):
             workload = workloads.get(key) or Workload()
             workloads[key] = edit(workload, revisions=(*workload.revisions, revision))
-    return replace(cluster, workloads=workloads)
+    return replace(cluster, workloads=workloads, immutable=dict(_immutable(objects)))
+
+
+def _immutable(objects: Objects) -> Iterator[tuple[str, dict[str, str]]]:
+    for kind in IMMUTABLE_KINDS:
+        for key, fields in objects.read(kind, Controller, partial(_immutable_of, kind)):
+            if fields:
+                yield key, fields
+
+
+def _immutable_of(kind: str, controller: Controller) -> tuple[str, dict[str, str]]:
+    metadata = controller.metadata
+    fields = {} if metadata.owner_references else immutable_fields(kind, controller, stored=True)
+    return f"{metadata.namespace or 'default'}/{kind}/{metadata.name}", fields
 
 
 def _revision(replica_set: Raw, namespaces: set[str]) -> tuple[str, str] | None:

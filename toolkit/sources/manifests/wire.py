@@ -40,6 +40,7 @@ class PodSpec(raw.PodSpec):
     volumes: list[Volume] | None = None  # type: ignore[assignment]
     resources: Resources | None = None
     active_deadline_seconds: int | None = None
+    restart_policy: str | None = None
     runtime_class_name: str | None = None
     scheduling_gates: list[raw.Wire] | None = None
 
@@ -63,6 +64,8 @@ class ControllerSpec(raw.Wire):
     """The fields of all the controllers, as none clash."""
 
     template: Template | None = None
+    selector: raw.LabelSelector | None = None
+    paused: bool | None = None
     replicas: raw.Count | None = None
     ordinals: Ordinals | None = None
     volume_claim_templates: list[RawClaim] | None = None

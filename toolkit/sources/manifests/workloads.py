@@ -10,6 +10,7 @@ from toolkit.common.text import listed
 from toolkit.model.names import Subject
 from toolkit.model.pods import ORDINAL
 from toolkit.model.rollouts import ObstacleReason, Rollout
+from toolkit.model.shape import ClaimRef
 from toolkit.model.workloads import Container, Workload
 from toolkit.sources.edits.daemon_sets import put_daemon_set
 from toolkit.sources.edits.draft import Draft
@@ -29,10 +30,12 @@ from toolkit.sources.manifests.controllers import (
 )
 from toolkit.sources.manifests.custom import parts_of
 from toolkit.sources.manifests.field_checks import unknown_fields
+from toolkit.sources.manifests.immutable import Controller, immutable_fields
 from toolkit.sources.manifests.pod_security import check_pod_security
 from toolkit.sources.manifests.policies import KEDA_PREFIX
 from toolkit.sources.manifests.quotas import check_objects, check_surge
 from toolkit.sources.manifests.rollouts import REVISION_LABELS, read_rollout, same_template, scheduling_spec
+from toolkit.sources.manifests.validation import invalid_values, missing_fields
 
 # These kinds own their pods through other objects, so only a label leads back to them.
 _NAME_LABELS = {"LeaderWorkerSet": LEADER_WORKER_SET_LABEL, "SparkApplication": "sparkoperator.k8s.io/app-name"}
@@ -44,12 +47,15 @@ class Applier:
         self._hpas = {target_of(hpa): hpa for hpa in draft.cluster.hpas}
         self._kept_counts: list[str] = []
         self._surging: list[Subject] = []
+        self._refusals: list[str] = []
+        """Of the current workload. Its pods are added all the same, so that a what-if still shows their nodes."""
         self.replaced = 0
 
     def apply(self, subject: Subject, entry: Entry) -> int:
         """Returns the number of pods that the workload then has."""
         draft, content = self._draft, entry.content
         draft.clear_obstacles(subject)
+        self._refusals = []
         if entry.custom:
             manifests = self._custom(subject, content)
         else:
@@ -57,7 +63,12 @@ class Applier:
             draft.warnings += [f"{where(subject, entry)}: {note}" for note in unknown_fields(manifests[0], content)]
         stepwise = content["apiVersion"].startswith(("apps/", "argoproj.io/")) and manifests
         rollout = read_rollout(subject.kind, content) if stepwise else None
-        return sum(self._apply(manifest, content, rollout) for manifest in manifests)
+        pods = sum(self._apply(manifest, content, rollout) for manifest in manifests)
+        if not entry.custom and "." not in content["apiVersion"]:
+            self._validate(manifests[0], content)
+        for message in self._refusals:
+            draft.obstruct(subject, ObstacleReason.REFUSED, message)
+        return pods
 
     def finish(self) -> None:
         """A new or changed HPA also resizes a workload that the manifests do not hold."""
@@ -76,6 +87,26 @@ class Applier:
             draft.warnings.append(
                 f"These manifests omit replicas, so the live count is kept: {listed(self._kept_counts, 20)}."
             )
+
+    def _validate(self, manifest: Manifest, content: dict[str, Any]) -> None:
+        draft, subject = self._draft, manifest.subject
+        clauses = list(dict.fromkeys(invalid_values(manifest)))
+        if live := draft.cluster.immutable.get(str(subject)):
+            new = immutable_fields(subject.kind, msgspec.convert(content, Controller), stored=False)
+            if changed := [name for name in new if live.get(name, new[name]) != new[name]]:
+                clauses.append(f"{listed(changed)} cannot change, unless you delete the {subject.kind} first")
+        self._refusals += [f"The API server would refuse {subject}: {clause}." for clause in clauses]
+        if missing := missing_fields(manifest):
+            draft.warnings.append(f"{subject} lacks {listed(missing)}, so it cannot be applied as it is.")
+
+    def _check_claims(self, subject: Subject, derived: Derived, running: int, replicas: int) -> None:
+        """A StatefulSet's claim that exists is not created again."""
+        first, known = derived.workload.first_ordinal, self._draft.cluster.storage.claims
+        ephemeral = {ref.name for ref in derived.blueprint.pod.volumes if isinstance(ref, ClaimRef) and ref.ephemeral}
+        for name, claim in derived.blueprint.claims.items():
+            keys = (f"{subject.namespace}/{name}-{first + number}" for number in range(running, replicas))
+            if claim and (name in ephemeral or any(key not in known for key in keys)):
+                self._admitter.check_claim(claim, name, subject.namespace)
 
     def _custom(self, subject: Subject, content: dict[str, Any]) -> list[Manifest]:
         draft, spec = self._draft, content.get("spec")
@@ -108,11 +139,16 @@ class Applier:
         draft, subject = self._draft, manifest.subject
         live, running = draft.workload(subject), count_pods(draft, subject)
         injected, replicas = _injected(live, manifest), self._replicas(manifest, live, running)
+        if subject.kind == "Deployment" and manifest.spec.paused:
+            return self._pause(subject, replicas)
         try:
             derived = derive(manifest, draft.cluster, self._admitter, injected)
             unchanged = same_template(live.template_hash, derived.workload.template_hash)
             if not unchanged or replicas > running:
                 check_pod_security(manifest.template["spec"], draft.cluster.namespaces.get(subject.namespace, {}))
+                self._check_claims(subject, derived, running, replicas)
+                for clause in derived.conflicts if replicas else ():
+                    self._refusals.append(f"The API server would refuse the pods of {subject}: {clause}.")
         except RefusedError as reason:
             message = f"The API server would refuse the pods of {subject}: {reason}."
             # A CronJob that is suspended, or a workload without replicas, creates none.
@@ -142,6 +178,14 @@ class Applier:
             return self._bind(subject, derived, replicas)
         self._roll_out(manifest, derived, replicas, rollout and replace(rollout, old=live))
         return replicas
+
+    def _pause(self, subject: Subject, replicas: int) -> int:
+        """A paused Deployment only resizes the ReplicaSet that it has."""
+        draft = self._draft
+        draft.warnings.append(f"{subject} is paused, so its pod template is not judged. Judge it when you resume it.")
+        if blueprint_of(draft, subject):
+            resize(draft, subject, replicas)
+        return count_pods(draft, subject)
 
     def _replicas(self, manifest: Manifest, live: Workload, running: int) -> int:
         subject, replicas = manifest.subject, manifest.replicas
