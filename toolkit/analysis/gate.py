@@ -1,11 +1,13 @@
 """`gate`: whether a change may be applied."""
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from toolkit.analysis.later_replicas import later_findings
 from toolkit.common.blocks import Drawable, blocks_of
 from toolkit.common.markdown import to_markdown
 from toolkit.engine import Run, simulate, verdict_of
@@ -31,7 +33,7 @@ def gate(
     """Judge an edited snapshot. With a `baseline`, the snapshot before the edits, only what gets worse counts."""
     run = simulate(snapshot, settings, seed=seed, progress=progress)
     if baseline is None:
-        return Gate(run, None, set())
+        return Gate(run, None, set(), later_findings(run, None, progress))
     before = simulate(baseline, baseline_settings, seed=seed, progress=progress)
     (pending, doubtful), (now_pending, now_doubtful) = _counts(before), _counts(run)
     edited = _edited_workloads(before, run)
@@ -45,7 +47,7 @@ def gate(
         if sum(now_pending[name] for name in sharing) <= max(sum(each[n] for n in sharing) for each in (first, more)):
             pending |= Counter({name: now_pending[name] for name in sharing})
     worse = (now_pending - pending).keys() | (now_doubtful - (doubtful + (pending - now_pending))).keys()
-    return Gate(run, before, set(run.pods["workload"]) - worse)
+    return Gate(run, before, set(run.pods["workload"]) - worse, later_findings(run, before, progress))
 
 
 def _counts(run: Run) -> tuple[Counter[str], Counter[str]]:
@@ -61,8 +63,13 @@ def _edited_workloads(before: Run, after: Run) -> set[str]:
 
 
 class Gate(Drawable):
-    def __init__(self, run: Run, baseline: Run | None, no_worse: set[str]) -> None:
-        self.run, self.baseline = run, baseline
+    def __init__(
+        self, run: Run, baseline: Run | None, no_worse: set[str], later: Iterable[Obstacle | str] = ()
+    ) -> None:
+        self.run, self.baseline, found = run, baseline, list(later)
+        self._later = tuple(each for each in found if isinstance(each, Obstacle))
+        self.warnings = tuple(each for each in found if isinstance(each, str))
+        """The gate's own. The run and its snapshot have theirs."""
         self.pods = run.pods.filter(~pl.col("workload").is_in(no_worse))
         """The rows of `run.pods` that are judged."""
         troubled = run.pods.filter((pl.col("outcome") == "pending") | pl.col("doubt").is_not_null())
@@ -71,12 +78,12 @@ class Gate(Drawable):
 
     @cached_property
     def obstacles(self) -> tuple[Obstacle, ...]:
-        """Those of the run that the baseline does not have."""
+        """Those of the run that the baseline does not have, and doubts about the counts that HPAs will reach."""
         if not self.baseline:
-            return self.run.obstacles
+            return self.run.obstacles + self._later
         # A DaemonSet's pods that were pending before are an obstacle once its manifest is applied.
         pending, old = _counts(self.baseline)[0], self.baseline.obstacles
-        return tuple(
+        return self._later + tuple(
             each
             for each in self.run.obstacles
             if each not in old and not (each.reason == "no room" and each.pods <= pending[short_name(each.workload)])
@@ -94,6 +101,7 @@ class Gate(Drawable):
             "pendingByWorkload": dict(Counter(self.pods.filter(outcome="pending")["workload"].sort())),
             "obstacles": [each.to_dict() for each in self.obstacles],
             "ignored": list(self.ignored),
+            "warnings": list(self.warnings),
         }
 
     def to_markdown(self) -> str:

@@ -10,7 +10,7 @@ from toolkit.cli.inputs import Inputs, takes_inputs
 from toolkit.cli.output import EXIT_CODES, Seed, print_json
 from toolkit.common.blocks import to_text
 from toolkit.errors import InputError
-from toolkit.render.gates import verdict_blocks
+from toolkit.render.gates import later_blocks, verdict_blocks
 from toolkit.render.plans import plan_blocks, run_blocks
 
 
@@ -42,6 +42,8 @@ def plan(inputs: Inputs, output: Output = Format.text, seed: Seed = 0, only_wors
     elif output is Format.markdown:
         typer.echo(judged.to_markdown())
     else:
-        verdict = verdict_blocks(judged) if only_worse else ()
-        typer.echo(to_text([*plan_blocks(run.plans[0], caveats=False), *run_blocks(run), *verdict]))
+        verdict = verdict_blocks(judged) if only_worse or judged.verdict != run.verdict else ()
+        typer.echo(
+            to_text([*plan_blocks(run.plans[0], caveats=False), *run_blocks(run), *later_blocks(judged), *verdict])
+        )
     raise typer.Exit(EXIT_CODES[judged.verdict])

@@ -39,6 +39,19 @@ class ResourceQuota(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What its status counts beyond the snapshot's objects."""
 
 
+class RequestFloor(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    requests: dict[str, str] = {}
+    keeps_limits: bool = False
+    """Otherwise a limit grows in proportion to its request."""
+
+
+class VerticalPodAutoscaler(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    target: str
+    """As `namespace/Kind/name`."""
+    floors: dict[str, RequestFloor] = {}
+    """The least that it gives a new pod, by container. "*" is for the others."""
+
+
 class Admission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Each by name, or by `namespace/name`."""
 
@@ -46,3 +59,4 @@ class Admission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     priority_classes: dict[str, PriorityClass] = {}
     runtime_classes: dict[str, RuntimeClass] = {}
     quotas: dict[str, ResourceQuota] = {}
+    vertical_autoscalers: dict[str, VerticalPodAutoscaler] = {}

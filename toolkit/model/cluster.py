@@ -61,6 +61,8 @@ class Cluster:
     """Those that manifests start, by workload. `pods` is the state after them."""
     old_pods: PodTable | None = None
     """The pods that the rollouts replace."""
+    hooks: dict[str, PodTable] = field(default_factory=dict)
+    """By workload, each hook that ends before the other manifests apply, with all the pods that exist while it runs."""
     obstacles: tuple[Obstacle, ...] = ()
     admission: Admission = field(default_factory=Admission)
     namespaces: dict[str, dict[str, str]] = field(default_factory=dict)

@@ -61,7 +61,7 @@ class Obstacle(Struct, frozen=True, kw_only=True):
         refused = "claim" if "/PersistentVolumeClaim/" in self.workload else "pods of"
         return {
             ObstacleReason.REFUSED: f"the API server {'refuses' if self.sure else 'may refuse'} the {refused} {name}",
-            ObstacleReason.NO_ROOM: f"{name} lacks room",
+            ObstacleReason.NO_ROOM: f"{name} {'lacks' if self.sure else 'may lack'} room",
             ObstacleReason.ROLLOUT_HANGS: f"the rollout of {name} {'hangs' if self.sure else 'may hang'}",
             ObstacleReason.UNKNOWN_PODS: f"cannot tell what pods {name} makes",
             ObstacleReason.AUTOSCALER_FAILS: f"the autoscaler {'would' if self.sure else 'may'} not start",

@@ -24,6 +24,8 @@ class HorizontalPodAutoscaler(Struct, frozen=True, kw_only=True):
     target_name: str
     min_replicas: int
     max_replicas: int
+    scheduled_replicas: int = 0
+    """The most that a cron trigger of KEDA asks for."""
 
 
 class Container(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -58,6 +60,9 @@ class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pod_limits: dict[str, str] = {}
     """Its pods' own `spec.resources.limits`."""
     overhead: dict[str, str] = {}
+    later_replicas: int | None = None
+    """The count that its autoscaler is expected to reach after its manifest is applied, if that is more than it then
+    has. 0 if the manifest leaves it without pods, and nothing is known to scale it up."""
     revisions: tuple[str, ...] = ()
     """The template hashes of its ReplicaSets, where a quota counts those. A rollback reuses its ReplicaSet."""
 

@@ -24,6 +24,12 @@ def verdict_blocks(gate: Gate) -> Iterator[Block]:
         yield f"Not judged, as no more pods are pending or in doubt than before: {listed(gate.ignored)}."
 
 
+def later_blocks(gate: Gate) -> Iterator[Block]:
+    """What the gate found beyond its run."""
+    yield from (Note(each.message) for each in gate.obstacles if each not in gate.run.obstacles)
+    yield from map(Note, gate.warnings)
+
+
 @blocks_of.register
 def gate_blocks(gate: Gate) -> Iterator[Block]:
     run = gate.run
@@ -37,3 +43,4 @@ def gate_blocks(gate: Gate) -> Iterator[Block]:
     yield from rollout_blocks(run)
     yield from (Note(each.message) for each in gate.obstacles)
     yield from doubt_blocks(gate.pods)
+    yield from map(Note, gate.warnings)

@@ -16,6 +16,7 @@ RAY = {
         {"groupName": "idle", "minReplicas": 0, "maxReplicas": 9, "template": POD},
     ],
 }
+UNSIZED, SIZED = {"spec": {"containers": [{"name": "main", "image": "app"}]}}, {"resource": {"cpu": 8}}
 JOB = {"spec": {"parallelism": 4, "completions": 3, "template": POD}}
 
 
@@ -52,6 +53,9 @@ def resource(kind, spec):
         ),
         ("ScaledJob.keda.sh", {"maxReplicaCount": 5, "jobTargetRef": JOB["spec"]}, {"x-jobtargetref": 15}),
         ("CloneSet.apps.kruise.io", {"replicas": 4, "template": POD}, {"x": 4}),
+        ("CloneSet.apps.kruise.io", {"replicas": 4, "selector": {}, "template": UNSIZED}, {"x": 4}),
+        ("Bucket.s3.services.k8s.aws", {}, {}),
+        ("Gateway.gateway.networking.k8s.io", {"gatewayClassName": "gke-l7-rilb"}, {}),
         ("Fleet.example.com", {"pools": [{"name": "p", "count": 2, "podSpec": POD["spec"]}]}, {"x-p": 2}),
     ],
 )
@@ -77,6 +81,12 @@ def test_pod_templates_with_counts_make_pods(kind, spec, pods):
         ("FlinkCluster.flinkoperator.k8s.io", None),
         ("HelmRelease.helm.toolkit.fluxcd.io", {}),
         ("Gateway.gateway.networking.k8s.io", {"gatewayClassName": "istio"}),
+        ("Gateway.gateway.networking.k8s.io", {"gatewayClassName": "public"}),
+        ("EnvoyProxy.gateway.envoyproxy.io", {}),
+        ("JobRun.emrcontainers.services.k8s.aws", {}),
+        ("DataPlane.gateway-operator.konghq.com", {}),
+        ("FlinkDeployment.flink.apache.org", {"taskManager": {"replicas": 1, "podTemplate": UNSIZED}}),
+        ("FlinkDeployment.flink.apache.org", {"taskManager": {"replicas": 1, "podTemplate": POD, **SIZED}}),
     ],
 )
 def test_any_other_kind_that_may_make_pods_cannot_be_told_unless_it_is_ignored(kind, spec):
@@ -144,3 +154,26 @@ def test_a_scaled_object_is_an_hpa():
 def test_an_hpa_raises_the_replicas_to_its_minimum():
     assert applied(empty(), workload("web", 1), hpa("web", 9, low=5, kind="Deployment")).pods.height == 5
     assert applied(empty(b.pods("web", 2, on="n")), hpa("web", 9, low=5)).pods.height == 5
+
+
+@pytest.mark.parametrize(
+    ("controller", "verdict"), [("gateway.k8s.aws/alb", "all placed"), ("istio.io/gateway-controller", "cannot tell")]
+)
+def test_a_gateways_class_tells_whether_it_gets_pods(controller, verdict):
+    manifests = [
+        resource("Gateway.gateway.networking.k8s.io", {"gatewayClassName": "x"}),
+        resource("GatewayClass.gateway.networking.k8s.io", {"controllerName": controller}),
+    ]
+
+    assert tk.gate(applied(empty(), *manifests)).verdict == verdict
+
+
+def test_a_placement_rule_that_a_controller_adds_cannot_be_told():
+    exclusive = JOB | {"metadata": {"annotations": {"alpha.jobset.sigs.k8s.io/exclusive-topology": "pool"}}}
+    apart = {"blueGreen": {"antiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {}}}}
+
+    for manifest in (
+        resource("JobSet.jobset.x-k8s.io", {"replicatedJobs": [{"name": "a", "template": exclusive}]}),
+        resource("Rollout.argoproj.io", {"template": POD, "strategy": apart}),
+    ):
+        assert tk.gate(applied(empty(), manifest)).verdict == "cannot tell"

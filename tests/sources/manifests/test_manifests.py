@@ -254,3 +254,21 @@ def test_the_priority_config_map_replaces_the_table_only_in_the_autoscalers_name
     assert [list(tk.plan(each).add) for each in (base, edited, misplaced)] == [["a"], ["b"], ["a"]]
     assert edited.edits[-1].description.endswith(": the priority table")
     assert "not in the autoscaler's namespace" in new_warnings(misplaced, base)
+
+
+@pytest.mark.parametrize(
+    ("replicas", "mode", "provisioner", "spec", "verdict"),
+    [
+        (2, "ReadWriteOnce", "ebs.csi.aws.com", {}, "cannot tell"),
+        (1, "ReadWriteOnce", "ebs.csi.aws.com", {}, "all placed"),
+        (2, "ReadWriteOnce", "ebs.csi.aws.com", {"affinity": b.beside("api")}, "all placed"),
+        (2, "ReadWriteOnce", "efs.csi.aws.com", {}, "all placed"),
+        (2, "ReadWriteMany", "ebs.csi.aws.com", {}, "all placed"),
+    ],
+)
+def test_pods_that_share_a_read_write_once_disk_may_not_start(replicas, mode, provisioner, spec, verdict):
+    base = shop(storage_class("disk") | {"provisioner": provisioner}).with_replicas("web", 6)
+    claim = thing("PersistentVolumeClaim", "data", spec={"storageClassName": "disk", "accessModes": [mode]})
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+
+    assert tk.gate(applied(base, claim, workload("api", replicas, volumes=volumes, **spec))).verdict == verdict

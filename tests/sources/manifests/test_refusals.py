@@ -83,6 +83,10 @@ def test_an_immutable_field_cannot_change(live, manifest, expected):
     assert verdict(empty(live), manifest) == expected
 
 
+def test_a_removed_api_version_is_refused():
+    assert verdict(empty(), workload("api") | {"apiVersion": "extensions/v1beta1"}) == "pending"
+
+
 def test_a_what_if_keeps_the_pods_of_a_loose_manifest():
     base = empty()
     sketches = [changed(workload("api", priority=5), selector=None), job(containers=[{"name": "main"}])]

@@ -55,6 +55,7 @@ class RolloutController:
         new = members.filter("is_new").sort("ordinal", "name")
         self.replicas = new.height
         self._to_create = deque(live.patterns[row] for row in new["row"])
+        self.pattern = next(iter(self._to_create), None)
         self._held = set(new.filter("held")["number"])
         self._names: Mapping[int, str] = dict(members.select("number", "name").drop_nulls().iter_rows())
         self._new_numbers = set(new["number"])

@@ -47,7 +47,10 @@ class Admitter:
     def conflicts(self, spec: PodSpec) -> Iterable[str]:
         """Admission sets these fields, and refuses a pod that states another value. Call it before `admit`."""
         name, found = self._priority_class(spec)
-        listed, source = "PriorityClass" in self._cluster.kinds, f"its PriorityClass {name!r}" if name else "no class"
+        listed, source = (
+            "PriorityClass" in self._cluster.kinds,
+            f"its PriorityClass {name!r}" if name else "no PriorityClass",
+        )
         if found and (name or listed):
             if spec.priority not in (None, found.value):
                 yield f"it states priority {spec.priority}, and with {source} that must be {found.value}"

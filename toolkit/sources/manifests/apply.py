@@ -29,6 +29,7 @@ from toolkit.sources.kube.storage import RawClaim, read_storage
 from toolkit.sources.manifests.admission import Admitter, RefusedError
 from toolkit.sources.manifests.bundle import Bundle, read_bundle, where
 from toolkit.sources.manifests.controllers import admitted_claim
+from toolkit.sources.manifests.hooks import early_hooks, end_hook
 from toolkit.sources.manifests.policies import read_policies
 from toolkit.sources.manifests.workloads import Applier
 
@@ -44,9 +45,13 @@ def with_manifests(
     draft.warnings += bundle.warnings
     _add_claims(draft, bundle)
     applier, pods, new_settings = Applier(draft, bundle), 0, None
-    for subject, entry in bundle.workloads.items():
+    hooks = early_hooks(draft, bundle)
+    draft.change(hooks={key: each for key, each in cluster.hooks.items() if key not in map(str, bundle.workloads)})
+    for subject, entry in sorted(bundle.workloads.items(), key=lambda item: item[0] not in hooks):
         with reading(where(subject, entry)):
             pods += applier.apply(subject, entry)
+            if subject in hooks:
+                end_hook(draft, subject)
             if subject.kind == "Deployment" and (autoscaler := autoscaler_in(entry.content)):
                 settings = new_settings = _with_autoscaler(draft, subject, autoscaler, settings)
     applier.finish()

@@ -18,7 +18,7 @@ from toolkit.sources.files.inputs import Input
 from toolkit.sources.kube import raw
 from toolkit.sources.kube.objects import Objects, Stored, describe
 from toolkit.sources.manifests.controllers import WORKLOAD_KINDS
-from toolkit.sources.manifests.kinds import is_built_in, makes_no_pods
+from toolkit.sources.manifests.kinds import gateway_controllers, is_built_in, makes_no_pods
 from toolkit.sources.manifests.policies import SCALED_OBJECT
 
 _CLUSTER_SCOPED = ("Namespace", "PriorityClass", "RuntimeClass", "StorageClass", "PersistentVolume")
@@ -27,6 +27,7 @@ _SURROUNDINGS = (
     "LimitRange",
     "ResourceQuota",
     "HorizontalPodAutoscaler",
+    "VerticalPodAutoscaler",
     "PersistentVolumeClaim",
     "PodDisruptionBudget",
     "ConfigMap",
@@ -64,7 +65,9 @@ def read_bundle(inputs: Iterable[Input], namespace: str, ignored_kinds: Collecti
     skipped: list[str] = []
     sources: dict[str, None] = {}
     hooks, ignored = [], {kind.lower() for kind in ignored_kinds}
-    for number, (source, content) in enumerate(read_objects(*inputs, skipped=skipped)):
+    objects = list(read_objects(*inputs, skipped=skipped))
+    gateways = gateway_controllers(content for _, content in objects)
+    for number, (source, content) in enumerate(objects):
         kind, group, sources[source] = content["kind"], str(content["apiVersion"]).rpartition("/")[0], None
         kind = SCALED_OBJECT if f"{kind}.{group}" == SCALED_OBJECT else kind
         # OpenKruise's StatefulSet and DaemonSet extend the built-in ones.
@@ -74,7 +77,7 @@ def read_bundle(inputs: Iterable[Input], namespace: str, ignored_kinds: Collecti
             and kind in (*WORKLOAD_KINDS, *_SURROUNDINGS)
             and (kind != "ConfigMap" or _is_priority_table(content))
         )
-        if content["kind"].lower() in ignored or (not read and makes_no_pods(group, content)):
+        if content["kind"].lower() in ignored or (not read and makes_no_pods(group, content, gateways)):
             continue
         with reading(f"{source}: {kind[:60]}"):
             metadata = msgspec.convert(content, _Head).metadata or _Metadata()

@@ -1,5 +1,6 @@
 """Finds the pod templates of a custom resource, and how many pods each one makes."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ _COUNTED_OTHERWISE = {("kubeflow.org", "Experiment"), ("apps.kruise.io", "Broadc
 _COUNTS = ("replicas", "parallelism", "count", "instances", "maxReplicaCount", "minReplicas", "minReplicaCount")
 _NAMELESS_KEYS = ("spec", "template", "podTemplate", "podSpec", "leaderWorkerTemplate", "rayClusterSpec")
 _RAY_SUBMITTER = {"name": "submitter", "resources": {"requests": {"cpu": "500m", "memory": "200Mi"}}}
+_SIZE_KEYS, _SIZE = ("resource", "resources"), re.compile("'(cpu|memory)':")
+_PLACEMENT = re.compile(rb'"([a-z.-]{1,60}k8s\.io/[a-z-]{0,30}(?:exclusive|required)-topology)":')
 KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
 
@@ -54,8 +57,36 @@ def parts_of(content: Mapping[str, Any]) -> list[Part]:
 def _walk(holder: dict[str, Any], path: str, role: str, outer: int, *, known: bool) -> list[Part]:
     parts = list(_parts_in(holder, path, role, outer, known=known))
     counts = any(type(holder.get(key)) is int and holder[key] > 0 for key in ("replicas", "count", "instances"))
-    # A count with no template means pods that only the operator knows.
-    return [Part(role, {}, path, None)] if counts and not (parts or known) else parts
+    sized = any(isinstance(size := holder.get(key), dict) and _SIZE.search(str(size)) for key in _SIZE_KEYS)
+    # A count with no template, or a size outside of one, means pods that only the operator knows.
+    return [Part(role, {}, path, None)] if not known and (sized or (counts and not parts)) else parts
+
+
+def _is_whole(template: dict[str, Any], holder: dict[str, Any]) -> bool:
+    """A template without images or resources is a patch to a pod that only the operator knows.
+
+    Beside a selector it needs no resources, as such kinds copy their template like a Deployment.
+    """
+    containers = template["spec"]["containers"]
+    if not all(isinstance(each, dict) and each.get("image") for each in containers):
+        return False
+    return "selector" in holder or any(each.get("resources") for each in (template["spec"], *containers))
+
+
+def is_autoscaled(content: Mapping[str, Any]) -> bool:
+    """Whether Ray's own autoscaler resizes its worker groups."""
+    spec = content["spec"]
+    holders = (spec, spec.get("rayClusterSpec"), spec.get("rayClusterConfig"))
+    return any(isinstance(each, dict) and each.get("enableInTreeAutoscaling") for each in holders)
+
+
+def placement_rule(content: Mapping[str, Any]) -> str | None:
+    """A rule that a controller adds to the pods: a topology domain for each group, or Argo's antiAffinity."""
+    text = msgspec.json.encode(content)
+    if content["kind"] == "Rollout" and b'"antiAffinity":{"required' in text:
+        return "a required antiAffinity"
+    found = _PLACEMENT.search(text)
+    return f"the annotation {found[1].decode()}" if found else None
 
 
 def _parts_in(holder: dict[str, Any], path: str, role: str, outer: int, *, known: bool) -> Iterator[Part]:
@@ -64,8 +95,7 @@ def _parts_in(holder: dict[str, Any], path: str, role: str, outer: int, *, known
     for key, value in holder.items():
         name = role if key in _NAMELESS_KEYS else key.removesuffix("Template").removesuffix("GroupSpec")
         if template := _template(key, value):
-            # In other kinds, a container without an image is a patch to a pod that only the operator knows.
-            complete = all(isinstance(each, dict) and each.get("image") for each in template["spec"]["containers"])
+            complete = _is_whole(template, holder)
             size = (_number(holder, "size", path) or 1) - bool(holder.get("leaderTemplate")) if known else 1
             number = pods * (size if key == "workerTemplate" else 1) if known else own if complete else None
             yield Part(name, template, f"{path}{key}.", number)

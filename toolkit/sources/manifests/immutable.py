@@ -60,7 +60,7 @@ def immutable_fields(kind: str, controller: Controller, *, stored: bool) -> dict
         values["spec.selector"] = label_selector(spec.selector)
     if kind == "StatefulSet":
         claims = [
-            (each.metadata.name, raw.strings(each.metadata.labels), read_claim(each))
+            (each.metadata.name, raw.strings(each.metadata.labels), msgspec.structs.astuple(read_claim(each)))
             for each in spec.volume_claim_templates or ()
         ]
         for name, stated, value in (

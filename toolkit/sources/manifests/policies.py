@@ -1,5 +1,6 @@
-"""Reads the objects that apply to new pods: admission policies and HorizontalPodAutoscalers."""
+"""Reads the objects that apply to new pods: admission policies and pod autoscalers."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from toolkit.sources.edits.replicas import target_of
 from toolkit.sources.kube import raw
 from toolkit.sources.kube.objects import Objects
 from toolkit.sources.kube.shapes import pod_shape
+from toolkit.sources.manifests.vertical import RawVpa, read_vpa
 from toolkit.sources.manifests.wire import quantities
 
 T = TypeVar("T")
@@ -89,10 +91,16 @@ class _Hpa(raw.Object, kw_only=True):
     spec: _HpaSpec
 
 
+class _Trigger(raw.Wire):
+    type: str = ""
+    metadata: dict[str, Any] | None = None
+
+
 class _ScaledSpec(raw.Wire):
     scale_target_ref: raw.Owner
     min_replica_count: raw.Count | None = None
     max_replica_count: raw.Count | None = None
+    triggers: list[_Trigger] | None = None
 
 
 class _ScaledObject(raw.Object, kw_only=True):
@@ -114,13 +122,15 @@ def read_policies(objects: Objects, cluster: Cluster) -> Cluster:
         priority_classes=merged(old.priority_classes, "PriorityClass", _PriorityClass, _priority_class, scoped=False),
         runtime_classes=merged(old.runtime_classes, "RuntimeClass", _RuntimeClass, _runtime_class, scoped=False),
         quotas=merged(old.quotas, "ResourceQuota", _Quota, _quota, scoped=True),
+        vertical_autoscalers=merged(old.vertical_autoscalers, "VerticalPodAutoscaler", RawVpa, read_vpa, scoped=True),
     )
     known = {f"{hpa.namespace}/{hpa.name}": hpa for hpa in cluster.hpas}
     hpas = merged(known, "HorizontalPodAutoscaler", _Hpa, _hpa, scoped=True)
-    for hpa in objects.read(SCALED_OBJECT, _ScaledObject, _keda_hpa):
+    for hpa, scales in objects.read(SCALED_OBJECT, _ScaledObject, _keda_hpa):
         # KEDA's own HPA may be in the snapshot too, under any name.
         hpas = {key: each for key, each in hpas.items() if target_of(each) != target_of(hpa)}
-        hpas[f"{hpa.namespace}/{hpa.name}"] = hpa
+        if scales:
+            hpas[f"{hpa.namespace}/{hpa.name}"] = hpa
     return replace(
         cluster,
         admission=old if admission == old else admission,
@@ -181,12 +191,23 @@ def _hpa(wire: _Hpa) -> HorizontalPodAutoscaler:
     )
 
 
-def _keda_hpa(wire: _ScaledObject) -> HorizontalPodAutoscaler:
-    return HorizontalPodAutoscaler(
+def _keda_hpa(wire: _ScaledObject) -> tuple[HorizontalPodAutoscaler, bool]:
+    """And whether it sets the count at all."""
+    spec, notes = wire.spec, raw.strings(wire.metadata.annotations)
+    paused = _count(notes.get("autoscaling.keda.sh/paused-replicas"))
+    low, high = spec.min_replica_count or 0, 100 if spec.max_replica_count is None else spec.max_replica_count
+    crons = [each.metadata or {} for each in spec.triggers or () if each.type == "cron"]
+    hpa = HorizontalPodAutoscaler(
         namespace=wire.metadata.namespace or "default",
         name=f"{KEDA_PREFIX}{wire.metadata.name}",
         target_kind=wire.spec.scale_target_ref.kind or "Deployment",
         target_name=wire.spec.scale_target_ref.name,
-        min_replicas=wire.spec.min_replica_count or 0,
-        max_replicas=100 if wire.spec.max_replica_count is None else wire.spec.max_replica_count,
+        min_replicas=low if paused is None else paused,
+        max_replicas=high if paused is None else paused,
+        scheduled_replicas=max((_count(each.get("desiredReplicas")) or 0 for each in crons), default=0),
     )
+    return hpa, paused is not None or notes.get("autoscaling.keda.sh/paused") != "true"
+
+
+def _count(text: object) -> int | None:
+    return int(str(text)) if re.fullmatch(r"[0-9]{1,9}", str(text)) else None

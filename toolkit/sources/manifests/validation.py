@@ -10,11 +10,17 @@ from typing import Any
 
 import msgspec
 
+from toolkit.common.text import listed
+from toolkit.model.rollouts import ObstacleReason
 from toolkit.model.selectors import selects
+from toolkit.model.shape import ClaimRef
+from toolkit.sources.edits.draft import Draft
 from toolkit.sources.kube import raw
 from toolkit.sources.kube.shapes import label_selector, millis
 from toolkit.sources.manifests import wire
-from toolkit.sources.manifests.controllers import Manifest
+from toolkit.sources.manifests.admission import Admitter
+from toolkit.sources.manifests.controllers import Derived, Manifest
+from toolkit.sources.manifests.immutable import Controller, immutable_fields
 
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _VALUE = re.compile(r"([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?")
@@ -29,7 +35,30 @@ class _Mounts(raw.Wire):
     volume_mounts: list[_Mount] | None = None
 
 
-def missing_fields(manifest: Manifest) -> list[str]:
+def validate(draft: Draft, manifest: Manifest, content: Mapping[str, Any]) -> None:
+    subject, clauses = manifest.subject, list(dict.fromkeys(_invalid_values(manifest)))
+    if "beta" in content["apiVersion"]:
+        clauses.append(f"it no longer serves {content['apiVersion'][:60]}")
+    if live := draft.cluster.immutable.get(str(subject)):
+        new = immutable_fields(subject.kind, msgspec.convert(content, Controller), stored=False)
+        if changed := [name for name in new if live.get(name, new[name]) != new[name]]:
+            clauses.append(f"{listed(changed)} cannot change, unless you delete the {subject.kind} first")
+    for clause in clauses:
+        draft.obstruct(subject, ObstacleReason.REFUSED, f"The API server would refuse {subject}: {clause}.")
+    if missing := _missing_fields(manifest):
+        draft.warnings.append(f"{subject} lacks {listed(missing)}, which the API server needs.")
+
+
+def check_new_claims(draft: Draft, admitter: Admitter, derived: Derived, added: range) -> None:
+    """Raises `RefusedError`. A StatefulSet creates a claim only for an `added` pod that has none yet."""
+    pod, first, known = derived.blueprint.pod, derived.workload.first_ordinal, draft.cluster.storage.claims
+    for name, claim in derived.blueprint.claims.items():
+        keys = (f"{pod.namespace}/{name}-{first + number}" for number in added)
+        if claim and (ClaimRef(name, ephemeral=True) in pod.volumes or any(key not in known for key in keys)):
+            admitter.check_claim(claim, name, pod.namespace)
+
+
+def _missing_fields(manifest: Manifest) -> list[str]:
     missing = ["spec.selector"] if manifest.subject.kind in _SELECTING and not manifest.spec.selector else []
     for each in _pod(manifest).all_containers:
         resources = each.resources or wire.Resources()
@@ -39,7 +68,7 @@ def missing_fields(manifest: Manifest) -> list[str]:
     return list(dict.fromkeys(missing))
 
 
-def invalid_values(manifest: Manifest) -> Iterator[str]:
+def _invalid_values(manifest: Manifest) -> Iterator[str]:
     """Yields clauses."""
     subject, spec, pod = manifest.subject, manifest.spec, _pod(manifest)
     labels = raw.strings(spec.template and spec.template.metadata and spec.template.metadata.labels)
@@ -57,7 +86,7 @@ def invalid_values(manifest: Manifest) -> Iterator[str]:
             yield f"the label {key[:80]} needs a value of at most 63 letters, digits, dashes, dots and underscores"
     if subject.kind in ("Job", "CronJob"):
         # The default, Always, is wrong for a Job. One that lacks other fields too was not written to be applied.
-        if pod.restart_policy not in ("Never", "OnFailure") and (pod.restart_policy or not missing_fields(manifest)):
+        if pod.restart_policy not in ("Never", "OnFailure") and (pod.restart_policy or not _missing_fields(manifest)):
             yield "a Job's pods need the restartPolicy Never or OnFailure"
     elif subject.kind != "Pod":
         if (pod.restart_policy or "Always") != "Always":

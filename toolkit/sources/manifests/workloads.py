@@ -6,11 +6,10 @@ import msgspec
 import polars as pl
 from msgspec.structs import replace
 
-from toolkit.common.text import listed
+from toolkit.common.text import count, listed
 from toolkit.model.names import Subject
 from toolkit.model.pods import ORDINAL
 from toolkit.model.rollouts import ObstacleReason, Rollout
-from toolkit.model.shape import ClaimRef
 from toolkit.model.workloads import Container, Workload
 from toolkit.sources.edits.daemon_sets import put_daemon_set
 from toolkit.sources.edits.draft import Draft
@@ -28,14 +27,15 @@ from toolkit.sources.manifests.controllers import (
     derive,
     read_manifest,
 )
-from toolkit.sources.manifests.custom import parts_of
+from toolkit.sources.manifests.custom import is_autoscaled, parts_of, placement_rule
 from toolkit.sources.manifests.field_checks import unknown_fields
-from toolkit.sources.manifests.immutable import Controller, immutable_fields
 from toolkit.sources.manifests.pod_security import check_pod_security
 from toolkit.sources.manifests.policies import KEDA_PREFIX
 from toolkit.sources.manifests.quotas import check_objects, check_surge
 from toolkit.sources.manifests.rollouts import REVISION_LABELS, read_rollout, same_template, scheduling_spec
-from toolkit.sources.manifests.validation import invalid_values, missing_fields
+from toolkit.sources.manifests.shared_claims import check_shared_claims
+from toolkit.sources.manifests.validation import check_new_claims, validate
+from toolkit.sources.manifests.vertical import check_raised_requests
 
 # These kinds own their pods through other objects, so only a label leads back to them.
 _NAME_LABELS = {"LeaderWorkerSet": LEADER_WORKER_SET_LABEL, "SparkApplication": "sparkoperator.k8s.io/app-name"}
@@ -65,7 +65,10 @@ class Applier:
         rollout = read_rollout(subject.kind, content) if stepwise else None
         pods = sum(self._apply(manifest, content, rollout) for manifest in manifests)
         if not entry.custom and "." not in content["apiVersion"]:
-            self._validate(manifests[0], content)
+            validate(draft, manifests[0], content)
+        if pods and (rule := placement_rule(content)):
+            message = f"{subject} has {rule}, which limits where its pods may go and is not modelled."
+            draft.obstruct(subject, ObstacleReason.UNKNOWN_PODS, message, sure=False)
         for message in self._refusals:
             draft.obstruct(subject, ObstacleReason.REFUSED, message)
         return pods
@@ -81,32 +84,14 @@ class Applier:
             ):
                 resize(draft, subject, self._within_hpa(subject, count_pods(draft, subject)))
         check_objects(draft, self._bundle.workloads)
+        check_shared_claims(draft, self._bundle.workloads)
+        check_raised_requests(draft, self._bundle.workloads)
         for subject in self._surging:
             check_surge(draft, subject)
         if self._kept_counts:
             draft.warnings.append(
                 f"These manifests omit replicas, so the live count is kept: {listed(self._kept_counts, 20)}."
             )
-
-    def _validate(self, manifest: Manifest, content: dict[str, Any]) -> None:
-        draft, subject = self._draft, manifest.subject
-        clauses = list(dict.fromkeys(invalid_values(manifest)))
-        if live := draft.cluster.immutable.get(str(subject)):
-            new = immutable_fields(subject.kind, msgspec.convert(content, Controller), stored=False)
-            if changed := [name for name in new if live.get(name, new[name]) != new[name]]:
-                clauses.append(f"{listed(changed)} cannot change, unless you delete the {subject.kind} first")
-        self._refusals += [f"The API server would refuse {subject}: {clause}." for clause in clauses]
-        if missing := missing_fields(manifest):
-            draft.warnings.append(f"{subject} lacks {listed(missing)}, so it cannot be applied as it is.")
-
-    def _check_claims(self, subject: Subject, derived: Derived, running: int, replicas: int) -> None:
-        """A StatefulSet's claim that exists is not created again."""
-        first, known = derived.workload.first_ordinal, self._draft.cluster.storage.claims
-        ephemeral = {ref.name for ref in derived.blueprint.pod.volumes if isinstance(ref, ClaimRef) and ref.ephemeral}
-        for name, claim in derived.blueprint.claims.items():
-            keys = (f"{subject.namespace}/{name}-{first + number}" for number in range(running, replicas))
-            if claim and (name in ephemeral or any(key not in known for key in keys)):
-                self._admitter.check_claim(claim, name, subject.namespace)
 
     def _custom(self, subject: Subject, content: dict[str, Any]) -> list[Manifest]:
         draft, spec = self._draft, content.get("spec")
@@ -139,6 +124,7 @@ class Applier:
         draft, subject = self._draft, manifest.subject
         live, running = draft.workload(subject), count_pods(draft, subject)
         injected, replicas = _injected(live, manifest), self._replicas(manifest, live, running)
+        later = self._later_replicas(manifest, content, running, replicas)
         if subject.kind == "Deployment" and manifest.spec.paused:
             return self._pause(subject, replicas)
         try:
@@ -146,15 +132,15 @@ class Applier:
             unchanged = same_template(live.template_hash, derived.workload.template_hash)
             if not unchanged or replicas > running:
                 check_pod_security(manifest.template["spec"], draft.cluster.namespaces.get(subject.namespace, {}))
-                self._check_claims(subject, derived, running, replicas)
+                check_new_claims(draft, self._admitter, derived, range(running, replicas))
                 for clause in derived.conflicts if replicas else ():
                     self._refusals.append(f"The API server would refuse the pods of {subject}: {clause}.")
         except RefusedError as reason:
             message = f"The API server would refuse the pods of {subject}: {reason}."
             # A CronJob that is suspended, or a workload without replicas, creates none.
-            if replicas:
+            if replicas or later:
                 owner = Subject(subject.namespace, subject.kind, manifest.parent or subject.name)
-                draft.obstruct(owner, ObstacleReason.REFUSED, message, pods=replicas)
+                draft.obstruct(owner, ObstacleReason.REFUSED, message, sure=bool(replicas), pods=replicas)
             else:
                 draft.warnings.append(message)
             return running
@@ -165,7 +151,7 @@ class Applier:
                 "its manifest lacks, as injected sidecars."
             )
         self.replaced += bool(running)
-        draft.record(subject, replace(derived.workload, revisions=live.revisions))
+        draft.record(subject, replace(derived.workload, revisions=live.revisions, later_replicas=later))
         if subject.kind == "DaemonSet":
             surges = rollout is not None and not unchanged and rollout.limits(1)[0] > 0
             if surges:
@@ -193,6 +179,20 @@ class Applier:
             replicas = running if live.replicas is None else live.replicas
             self._kept_counts.append(f"{subject.namespace}/{subject.name} {replicas:,}")
         return self._within_hpa(subject, 1 if replicas is None else replicas)
+
+    def _later_replicas(self, manifest: Manifest, content: dict[str, Any], running: int, replicas: int) -> int | None:
+        """Applying `replicas` overrides an HPA only until its next look at the load."""
+        subject, later = manifest.subject, 0
+        if (hpa := self._hpas.get(subject)) and (replicas or hpa.name.startswith(KEDA_PREFIX)):
+            later = self._within_hpa(subject, max(1, running, hpa.scheduled_replicas))
+            if replicas < min(running, later):
+                self._draft.warnings.append(
+                    f"The manifest sets {subject} to {count(replicas, 'replica')}, and its HPA holds {running:,}. "
+                    "Omit replicas, to keep the live count."
+                )
+        elif manifest.parent and is_autoscaled(content):
+            later = 1
+        return later if later > replicas else None if replicas else 0
 
     def _within_hpa(self, subject: Subject, replicas: int) -> int:
         """An HPA leaves a workload with no replicas alone, but KEDA does not."""
