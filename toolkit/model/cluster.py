@@ -55,10 +55,14 @@ class Cluster:
     hpas: tuple[HorizontalPodAutoscaler, ...] = ()
     workloads: dict[str, Workload] = field(default_factory=dict)
     """By `namespace/Kind/name`."""
+    immutable: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By workload, a hash of each field that no update may change, as the source had it."""
     rollouts: dict[str, Rollout] = field(default_factory=dict)
     """Those that manifests start, by workload. `pods` is the state after them."""
     old_pods: PodTable | None = None
     """The pods that the rollouts replace."""
+    hooks: dict[str, PodTable] = field(default_factory=dict)
+    """By workload, each hook that ends before the other manifests apply, with all the pods that exist while it runs."""
     obstacles: tuple[Obstacle, ...] = ()
     admission: Admission = field(default_factory=Admission)
     namespaces: dict[str, dict[str, str]] = field(default_factory=dict)

@@ -22,6 +22,8 @@ class Rollout(Struct, frozen=True, kw_only=True, omit_defaults=True):
     old: Workload = Workload()
     assumed: bool = False
     """The snapshot lacks the live pod template, so the manifest may not change it at all."""
+    weights: tuple[int, ...] = ()
+    """Argo's shares of traffic, in percent. Old pods leave only once the whole share of new pods is available."""
 
     def limits(self, replicas: int) -> tuple[int, int]:
         """maxSurge and maxUnavailable as counts. If both come to zero, the controller lets one pod be unavailable."""
@@ -56,9 +58,10 @@ class Obstacle(Struct, frozen=True, kw_only=True):
     def summary(self) -> str:
         """A clause for a headline."""
         name = short_name(self.workload)
+        refused = "claim" if "/PersistentVolumeClaim/" in self.workload else "pods of"
         return {
-            ObstacleReason.REFUSED: f"the API server refuses the pods of {name}",
-            ObstacleReason.NO_ROOM: f"{name} lacks room",
+            ObstacleReason.REFUSED: f"the API server {'refuses' if self.sure else 'may refuse'} the {refused} {name}",
+            ObstacleReason.NO_ROOM: f"{name} {'lacks' if self.sure else 'may lack'} room",
             ObstacleReason.ROLLOUT_HANGS: f"the rollout of {name} {'hangs' if self.sure else 'may hang'}",
             ObstacleReason.UNKNOWN_PODS: f"cannot tell what pods {name} makes",
             ObstacleReason.AUTOSCALER_FAILS: f"the autoscaler {'would' if self.sure else 'may'} not start",

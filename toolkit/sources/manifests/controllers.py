@@ -24,6 +24,7 @@ from toolkit.sources.manifests import wire
 from toolkit.sources.manifests.admission import Admitter, tolerate
 from toolkit.sources.manifests.custom import KUEUE_LABEL, Part
 from toolkit.sources.manifests.rollouts import template_hash
+from toolkit.sources.manifests.vertical import raise_requests
 
 SCALED_KINDS = ("Deployment", "ReplicaSet", "StatefulSet", "ReplicationController")
 WORKLOAD_KINDS = (*SCALED_KINDS, "Job", "CronJob", "DaemonSet", "Pod")
@@ -55,6 +56,8 @@ class Derived:
     workload: Workload
     node_name: str | None
     assumed: list[str]
+    conflicts: list[str]
+    """Stated values that admission refuses. The pod is derived with them all the same."""
 
 
 def read_manifest(subject: Subject, content: Mapping[str, Any]) -> Manifest:
@@ -121,7 +124,9 @@ def _derive(manifest: Manifest, cluster: Cluster, admitter: Admitter, injected: 
     if subject.kind == "DaemonSet":
         tolerate(spec, daemon_set_tolerations(host_network=bool(spec.host_network)))
     claims = _add_claims(manifest, spec, cluster)
+    conflicts = list(admitter.conflicts(spec))
     assumed = admitter.admit(spec, subject.namespace)
+    assumed += raise_requests(spec, subject, cluster.admission)
 
     revision = template_hash(manifest.template)
     labels = {**(metadata.labels or {}), **_controller_labels(manifest, revision[:10])}
@@ -141,12 +146,12 @@ def _derive(manifest: Manifest, cluster: Cluster, admitter: Admitter, injected: 
         columns["pending_reason"] = "SchedulingGated"
     workload = Workload(
         first_ordinal=(manifest.spec.ordinals and manifest.spec.ordinals.start) or 0,
-        containers=wire.to_containers(spec.init_containers, spec.containers),
         declared=manifest.container_names,
         template_hash=revision,
-        has_deadline=spec.active_deadline_seconds is not None,
     )
-    return Derived(Blueprint(pod, columns, {**claims}), workload, spec.node_name, assumed)
+    return Derived(
+        Blueprint(pod, columns, {**claims}), wire.with_pod(workload, spec), spec.node_name, assumed, conflicts
+    )
 
 
 def admitted_claim(claim: RawClaim, cluster: Cluster) -> Claim:

@@ -3,9 +3,10 @@
 import hashlib
 
 from msgspec import field
+from msgspec.structs import replace
 
 from toolkit.model.shape import HostPort
-from toolkit.model.workloads import Container
+from toolkit.model.workloads import Container, Workload
 from toolkit.sources.kube import raw
 from toolkit.sources.kube.shapes import millis
 from toolkit.sources.kube.storage import RawClaim
@@ -39,6 +40,7 @@ class PodSpec(raw.PodSpec):
     volumes: list[Volume] | None = None  # type: ignore[assignment]
     resources: Resources | None = None
     active_deadline_seconds: int | None = None
+    restart_policy: str | None = None
     runtime_class_name: str | None = None
     scheduling_gates: list[raw.Wire] | None = None
 
@@ -62,6 +64,8 @@ class ControllerSpec(raw.Wire):
     """The fields of all the controllers, as none clash."""
 
     template: Template | None = None
+    selector: raw.LabelSelector | None = None
+    paused: bool | None = None
     replicas: raw.Count | None = None
     ordinals: Ordinals | None = None
     volume_claim_templates: list[RawClaim] | None = None
@@ -102,6 +106,17 @@ def to_containers(init: list[WireContainer] | None, regular: list[WireContainer]
     return (
         *(converted(wire, f"spec.initContainers[{i}]", True) for i, wire in enumerate(init or ())),
         *(converted(wire, f"spec.containers[{i}]", False) for i, wire in enumerate(regular or ())),
+    )
+
+
+def with_pod(workload: Workload, spec: PodSpec) -> Workload:
+    """With what quotas count of this pod."""
+    return replace(
+        workload,
+        containers=to_containers(spec.init_containers, spec.containers),
+        has_deadline=spec.active_deadline_seconds is not None,
+        pod_limits=quantities(spec.resources and spec.resources.limits, "spec.resources.limits"),
+        overhead=quantities(spec.overhead, "spec.overhead"),
     )
 
 

@@ -6,7 +6,7 @@ import msgspec
 import polars as pl
 from msgspec.structs import replace
 
-from toolkit.common.text import listed
+from toolkit.common.text import count, listed
 from toolkit.model.names import Subject
 from toolkit.model.pods import ORDINAL
 from toolkit.model.rollouts import ObstacleReason, Rollout
@@ -27,11 +27,15 @@ from toolkit.sources.manifests.controllers import (
     derive,
     read_manifest,
 )
-from toolkit.sources.manifests.custom import parts_of
+from toolkit.sources.manifests.custom import is_autoscaled, parts_of, placement_rule
 from toolkit.sources.manifests.field_checks import unknown_fields
 from toolkit.sources.manifests.pod_security import check_pod_security
 from toolkit.sources.manifests.policies import KEDA_PREFIX
+from toolkit.sources.manifests.quotas import check_objects, check_surge
 from toolkit.sources.manifests.rollouts import REVISION_LABELS, read_rollout, same_template, scheduling_spec
+from toolkit.sources.manifests.shared_claims import check_shared_claims
+from toolkit.sources.manifests.validation import check_new_claims, validate
+from toolkit.sources.manifests.vertical import check_raised_requests
 
 # These kinds own their pods through other objects, so only a label leads back to them.
 _NAME_LABELS = {"LeaderWorkerSet": LEADER_WORKER_SET_LABEL, "SparkApplication": "sparkoperator.k8s.io/app-name"}
@@ -42,12 +46,16 @@ class Applier:
         self._draft, self._bundle, self._admitter = draft, bundle, Admitter(draft.cluster)
         self._hpas = {target_of(hpa): hpa for hpa in draft.cluster.hpas}
         self._kept_counts: list[str] = []
+        self._surging: list[Subject] = []
+        self._refusals: list[str] = []
+        """Of the current workload. Its pods are added all the same, so that a what-if still shows their nodes."""
         self.replaced = 0
 
     def apply(self, subject: Subject, entry: Entry) -> int:
         """Returns the number of pods that the workload then has."""
         draft, content = self._draft, entry.content
         draft.clear_obstacles(subject)
+        self._refusals = []
         if entry.custom:
             manifests = self._custom(subject, content)
         else:
@@ -55,7 +63,15 @@ class Applier:
             draft.warnings += [f"{where(subject, entry)}: {note}" for note in unknown_fields(manifests[0], content)]
         stepwise = content["apiVersion"].startswith(("apps/", "argoproj.io/")) and manifests
         rollout = read_rollout(subject.kind, content) if stepwise else None
-        return sum(self._apply(manifest, content, rollout) for manifest in manifests)
+        pods = sum(self._apply(manifest, content, rollout) for manifest in manifests)
+        if not entry.custom and "." not in content["apiVersion"]:
+            validate(draft, manifests[0], content)
+        if pods and (rule := placement_rule(content)):
+            message = f"{subject} has {rule}, which limits where its pods may go and is not modelled."
+            draft.obstruct(subject, ObstacleReason.UNKNOWN_PODS, message, sure=False)
+        for message in self._refusals:
+            draft.obstruct(subject, ObstacleReason.REFUSED, message)
+        return pods
 
     def finish(self) -> None:
         """A new or changed HPA also resizes a workload that the manifests do not hold."""
@@ -67,6 +83,11 @@ class Applier:
                 and blueprint_of(draft, subject)
             ):
                 resize(draft, subject, self._within_hpa(subject, count_pods(draft, subject)))
+        check_objects(draft, self._bundle.workloads)
+        check_shared_claims(draft, self._bundle.workloads)
+        check_raised_requests(draft, self._bundle.workloads)
+        for subject in self._surging:
+            check_surge(draft, subject)
         if self._kept_counts:
             draft.warnings.append(
                 f"These manifests omit replicas, so the live count is kept: {listed(self._kept_counts, 20)}."
@@ -103,17 +124,23 @@ class Applier:
         draft, subject = self._draft, manifest.subject
         live, running = draft.workload(subject), count_pods(draft, subject)
         injected, replicas = _injected(live, manifest), self._replicas(manifest, live, running)
+        later = self._later_replicas(manifest, content, running, replicas)
+        if subject.kind == "Deployment" and manifest.spec.paused:
+            return self._pause(subject, replicas)
         try:
             derived = derive(manifest, draft.cluster, self._admitter, injected)
             unchanged = same_template(live.template_hash, derived.workload.template_hash)
             if not unchanged or replicas > running:
                 check_pod_security(manifest.template["spec"], draft.cluster.namespaces.get(subject.namespace, {}))
+                check_new_claims(draft, self._admitter, derived, range(running, replicas))
+                for clause in derived.conflicts if replicas else ():
+                    self._refusals.append(f"The API server would refuse the pods of {subject}: {clause}.")
         except RefusedError as reason:
             message = f"The API server would refuse the pods of {subject}: {reason}."
             # A CronJob that is suspended, or a workload without replicas, creates none.
-            if replicas:
+            if replicas or later:
                 owner = Subject(subject.namespace, subject.kind, manifest.parent or subject.name)
-                draft.obstruct(owner, ObstacleReason.REFUSED, message, pods=replicas)
+                draft.obstruct(owner, ObstacleReason.REFUSED, message, sure=bool(replicas), pods=replicas)
             else:
                 draft.warnings.append(message)
             return running
@@ -124,9 +151,13 @@ class Applier:
                 "its manifest lacks, as injected sidecars."
             )
         self.replaced += bool(running)
-        draft.record(subject, derived.workload)
+        draft.record(subject, replace(derived.workload, revisions=live.revisions, later_replicas=later))
         if subject.kind == "DaemonSet":
             surges = rollout is not None and not unchanged and rollout.limits(1)[0] > 0
+            if surges:
+                self._surging.append(subject)
+            if unchanged:
+                draft.unchanged |= {f"{subject}/{node}" for node in draft.frame.filter(subject.pods)["node"]}
             daemon_set = read_daemon_set(msgspec.convert(content, RawDaemonSet))
             return put_daemon_set(draft, subject, daemon_set, derived.blueprint, surges=surges)
         if derived.node_name:
@@ -134,12 +165,34 @@ class Applier:
         self._roll_out(manifest, derived, replicas, rollout and replace(rollout, old=live))
         return replicas
 
+    def _pause(self, subject: Subject, replicas: int) -> int:
+        """A paused Deployment only resizes the ReplicaSet that it has."""
+        draft = self._draft
+        draft.warnings.append(f"{subject} is paused, so its pod template is not judged. Judge it when you resume it.")
+        if blueprint_of(draft, subject):
+            resize(draft, subject, replicas)
+        return count_pods(draft, subject)
+
     def _replicas(self, manifest: Manifest, live: Workload, running: int) -> int:
         subject, replicas = manifest.subject, manifest.replicas
         if replicas is None and (running or live.replicas is not None):
             replicas = running if live.replicas is None else live.replicas
             self._kept_counts.append(f"{subject.namespace}/{subject.name} {replicas:,}")
         return self._within_hpa(subject, 1 if replicas is None else replicas)
+
+    def _later_replicas(self, manifest: Manifest, content: dict[str, Any], running: int, replicas: int) -> int | None:
+        """Applying `replicas` overrides an HPA only until its next look at the load."""
+        subject, later = manifest.subject, 0
+        if (hpa := self._hpas.get(subject)) and (replicas or hpa.name.startswith(KEDA_PREFIX)):
+            later = self._within_hpa(subject, max(1, running, hpa.scheduled_replicas))
+            if replicas < min(running, later):
+                self._draft.warnings.append(
+                    f"The manifest sets {subject} to {count(replicas, 'replica')}, and its HPA holds {running:,}. "
+                    "Omit replicas, to keep the live count."
+                )
+        elif manifest.parent and is_autoscaled(content):
+            later = 1
+        return later if later > replicas else None if replicas else 0
 
     def _within_hpa(self, subject: Subject, replicas: int) -> int:
         """An HPA leaves a workload with no replicas alone, but KEDA does not."""
