@@ -162,10 +162,13 @@ class Snapshot(Drawable):
         result = eviction.with_safe_to_evict(self.cluster, workload, safe)
         return self._edited(result, "with_safe_to_evict", workload, safe)
 
-    def with_disruption_budget(self, name: str, *, max_unavailable: int) -> Self:
+    def with_disruption_budget(
+        self, name: str, *, max_unavailable: int | None = None, min_available: int | None = None
+    ) -> Self:
         """Change the PodDisruptionBudget `namespace/name`. If `name` is only a workload's, add a budget for it."""
-        result = eviction.with_disruption_budget(self.cluster, name, max_unavailable)
-        return self._edited(result, "with_disruption_budget", name, max_unavailable=max_unavailable)
+        result = eviction.with_disruption_budget(self.cluster, name, max_unavailable, min_available)
+        limit = {"min_available": min_available} if max_unavailable is None else {"max_unavailable": max_unavailable}
+        return self._edited(result, "with_disruption_budget", name, **limit)
 
     def with_scale_down_allowed(self, *nodes: str) -> Self:
         """Remove the annotation `cluster-autoscaler.kubernetes.io/scale-down-disabled` from these nodes."""

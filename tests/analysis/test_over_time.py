@@ -119,3 +119,45 @@ def test_the_commands_print_json(command, key, capsys):
 
     assert not ended.value.code
     assert json.loads(capsys.readouterr().out)[key]
+
+
+def with_quota(**hard):
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q", "namespace": "default"}}
+    pods = [make.pod(f"{name}-0", on="n", owner=name) for name in ("web", "api")]
+    objects = (make.node("n", "main"), pods, make.NO_BUDGETS, quota | {"spec": {"hard": hard}})
+    return make.cluster(*objects, groups=[make.group("main", price=1)])
+
+
+def test_a_quota_holds_pods_back_until_others_leave():
+    rows = [(0, "api", 4, None, None), (60, "web", 30, None, None), (1800, "api", 0, None, None)]
+    replay = tk.replay(with_quota(cpu="8"), demand(*rows), until="1h")
+
+    assert (replay.load["pods"].max(), replay.add, replay.still_pending) == (8, {"main": 1}, 22)
+    assert replay.verdict == "pending" and any("refuses up to 26 pods of web" in each for each in replay.warnings)
+
+
+def test_jobs_over_a_quota_start_as_earlier_ones_finish():
+    replay = tk.replay(with_quota(pods="4"), demand((0, "web", None, 6, 100)), until="1h")
+
+    assert replay.waits["since"].to_list() == [0, 0, 100, 100, 200, 200] and replay.verdict == "all placed"
+
+
+def test_a_replay_is_no_surer_than_a_plan():
+    groups = [make.group("main", max_size=1), {"id": "unknown", "minSize": 0, "maxSize": 5}]
+    snapshot = make.cluster(make.node("n", "main"), make.pod("web-0", on="n", owner="web", cpu="3"), groups=groups)
+
+    replay = tk.replay(snapshot, demand((0, "web", 3, None, None)), until="1h")
+
+    assert replay.verdict == tk.simulate(snapshot.with_replicas("web", 3)).verdict == "cannot tell"
+
+
+def test_tune_keeps_an_expander_that_makes_no_difference():
+    groups = [make.group("main", price=1), make.group("twin", price=1)]
+    pod = make.pod("web-0", on="n", owner="web", cpu="3")
+    snapshot = make.cluster(make.node("n", "main"), pod, make.NO_BUDGETS, groups=groups)
+    settings = snapshot.settings.replace(expander="priority", priorities={10: ["main"], 1: ["twin"]})
+    bursts = demand(*((hour * 3600, "web", None, 3, 600) for hour in range(3)))
+
+    tuned = tk.tune(snapshot, bursts, settings, time_budget=2)
+
+    assert tuned.flags and tuned.settings.expander == "priority"

@@ -105,3 +105,26 @@ def test_lint_finds_a_drain_after_which_the_scheduler_leaves_a_pod_no_room():
     found = [tk.lint(cluster(hosts, moving), seed=seed) for seed in range(6)]
 
     assert any("drain-triggers-scale-up" in each["check"] for each in found)
+
+
+@pytest.mark.parametrize("limit", [{"maxUnavailable": 1}, {"minAvailable": "10%"}, {"minAvailable": 2}])
+@pytest.mark.parametrize("owner", [{"owner": "etl", "owner_kind": "Job"}, {}])
+def test_only_a_whole_min_available_works_for_pods_without_a_replica_count(limit, owner):
+    shared = {"cpu": "200m", "labels": {"app": "etl"}, "annotations": {SAFE: "true"}, **owner}
+    pods = [make.pod(f"etl-{node}", on=node, **shared) for node in ("n0", "n1")]
+    snapshot = cluster(pods, make.budget("etl", **limit), nodes=2)
+    down = tk.scale_down(snapshot)
+
+    assert down.staying["name"].to_list() == ["n1"] and "budget-never-allows" in tk.lint(snapshot)["check"]
+    assert '{"minAvailable":1,"maxUnavailable":null}' in down.causes[0].fix.changes[0].code
+    assert tk.scale_down(*down.causes[0].fix.apply(snapshot)).staying.is_empty()
+
+
+@pytest.mark.parametrize(("expected", "stays"), [(0, True), (2, False)])
+def test_the_status_tells_whether_a_custom_controller_has_a_replica_count(expected, stays):
+    pods = [small("kafka", node, owner_kind="PodSet", annotations={SAFE: "true"}) for node in ("n0", "n1")]
+    status = {"expectedPods": expected, "currentHealthy": expected, "disruptionsAllowed": expected // 2}
+
+    down = tk.scale_down(cluster(pods, make.budget("kafka", maxUnavailable=1) | {"status": status}, nodes=2))
+
+    assert down.staying.height == stays

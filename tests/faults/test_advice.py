@@ -127,3 +127,37 @@ def test_a_plan_gives_the_nearest_groups_alone():
     line = next(each for each in str(tk.simulate(tk.demo())).splitlines() if each.strip().startswith("shop/search"))
 
     assert line.endswith("max node group size reached (memory)")
+
+
+@pytest.mark.parametrize(
+    ("key", "has", "wants", "caveat"),
+    [("eks.amazonaws.com/capacityType", "SPOT", "ON_DEMAND", "take back"), ("tenant", "c-12", "c-13", "kept it from")],
+)
+def test_dropping_a_selector_says_what_it_gives_up(key, has, wants, caveat):
+    pod = make.pod("db-0", owner="db", nodeSelector={key: wants})
+
+    fixes = tk.explain(make.cluster(pod, groups=[make.group("main", labels={key: has})]), "db").fixes
+
+    assert caveat in next(fix for fix in fixes if fix.changes[0].kind == "selector").caveat
+
+
+@pytest.mark.parametrize(
+    ("limit", "flags"),
+    [
+        ({"maxLimitRequestRatio": {"cpu": "1"}}, "--requests=cpu=3600m --limits=cpu=3600m"),
+        ({"min": {"cpu": "5"}}, None),
+    ],
+)
+def test_a_lower_request_stays_within_the_limit_range(limit, flags):
+    container = {"name": "main", "resources": {"requests": {"cpu": "6"}, "limits": {"cpu": "6"}}}
+    template = {"metadata": {"labels": {"app": "w"}}, "spec": {"containers": [container]}}
+    metadata = {"name": "w", "namespace": "default"}
+    spec = {"selector": {"matchLabels": {"app": "w"}}, "template": template}
+    ranges = {"limits": [{"type": "Container", **limit}]}
+    limit_range = {"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": ranges}
+    deployment = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}
+    snapshot = make.cluster(limit_range, groups=[make.group("main")]).with_manifests(deployment)
+
+    codes = [fix.changes[0].code for fix in tk.explain(snapshot, "w").fixes if fix.changes[0].kind == "request"]
+
+    assert [code.partition("-c main ")[2] for code in codes] == ([flags] if flags else [])

@@ -29,10 +29,24 @@ def read(text):
         "Demand, last week\n\n Time ;Workload;Replicas\n0;web;12\n;;\n1h30m; deploy/web ;1 200\n",
         'replicas,time,workload\n"1,200",1:30:00,shop/web\n12.0,0s,shop/web\n',
         "time,workload,replicas\n2020-01-01 00:00,shop/web,12\n2020-01-01T02:30:00+01:00,shop/web,1200\n",
+        "timestamp,namespace,workload,replicas\n202001010000,shop,web,12\n202001010130,shop,shop/web,1200\n",
+        "time,workload,replicas\n0 days 00:00:00,shop/web,12\n0 days 01:30:00,shop/web,1200\n",
     ],
 )
 def test_a_file_as_people_save_it_gives_the_same_rows(text):
     assert read(text) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("time,namespace,workload,replicas\n0,staging,web,3\n", "no pod or workload 'staging/web'"),
+        ("time,workload,replicas\n46083,shop/web,2\n46083.375,shop/web,30\n", "spreadsheet's numbers for dates"),
+    ],
+)
+def test_a_file_that_could_be_misread_is_refused(text, cause):
+    with pytest.raises(tk.ToolkitError, match=cause):
+        read(text)
 
 
 def test_a_frame_and_a_parquet_file_give_the_same_rows(tmp_path):

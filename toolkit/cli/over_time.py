@@ -32,12 +32,12 @@ def replay(
 ) -> None:
     """Run the scheduler and the autoscaler over time, and show the cost, the waits and the evictions.
 
-    Exits 0 if every pod has a node at the end, 1 if not, 2 on an error, and 3 if the cluster's record disagrees.
+    Exits 0 if every pod has a node at the end, 1 if not, 2 on an error, and 3 if we cannot tell.
     """
     snapshot, settings = inputs.open()
     replayed = toolkit.replay(snapshot, demand, settings, until=until, seed=seed)
     show(replayed, output, snapshot.warnings)
-    raise typer.Exit(1 if replayed.still_pending else 3 if replayed.doubts else 0)
+    raise typer.Exit(EXIT_CODES[replayed.verdict])
 
 
 @takes_inputs

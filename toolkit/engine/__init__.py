@@ -31,7 +31,7 @@ from toolkit.engine.scaleup.limits import MAX_NODES_TOTAL, Limits
 from toolkit.engine.scaleup.options import Option
 from toolkit.engine.scaleup.pending import initial_state, pending_pods
 from toolkit.engine.scaleup.screening import SkipReason
-from toolkit.engine.scheduling.budgets import Budget
+from toolkit.engine.scheduling.budgets import Budget, has_scale
 from toolkit.engine.scheduling.cluster_state import NO_NODE, ClusterState, upstream_reasons
 from toolkit.engine.scheduling.live_cluster import NO_GROUP, LiveCluster, LiveNode, LivePod
 from toolkit.engine.simulation.arrivals import Arrivals, Bindings
@@ -90,6 +90,7 @@ __all__ = [
     "contrary_events",
     "differences",
     "frames",
+    "has_scale",
     "initial_state",
     "never_registered",
     "node_states",

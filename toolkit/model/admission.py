@@ -60,3 +60,6 @@ class Admission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     runtime_classes: dict[str, RuntimeClass] = {}
     quotas: dict[str, ResourceQuota] = {}
     vertical_autoscalers: dict[str, VerticalPodAutoscaler] = {}
+
+    def ranges_in(self, namespace: str) -> list[LimitRange]:
+        return [each for key, own in self.limit_ranges.items() if key.startswith(f"{namespace}/") for each in own]

@@ -20,6 +20,18 @@ DEMAND_SCHEMA = pl.Schema(
 )
 
 
+@dataclass(frozen=True)
+class QuotaRoom:
+    """What a ResourceQuota leaves for a demand's new pods. Amounts are by its entries."""
+
+    key: str
+    left: Mapping[str, int]
+    charges: Mapping[str, Mapping[str, int]]
+    """Of one pod, by workload."""
+    refuses: frozenset[str]
+    """The workloads whose pods lack a request or a limit that it needs."""
+
+
 @dataclass(frozen=True, eq=False)
 class Demand:
     """A demand, made ready for one cluster."""
@@ -30,5 +42,6 @@ class Demand:
     """With one more pod for each workload, which stands for its new pods."""
     patterns: Mapping[str, int]
     """That pod's row, by workload."""
+    quotas: tuple[QuotaRoom, ...] = ()
     notes: tuple[str, ...] = ()
     """What reading the demand had to assume."""

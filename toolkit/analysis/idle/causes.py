@@ -134,6 +134,9 @@ def never_allows(budget: Budget) -> bool:
 
 def budget_limit(budget: Budget) -> str:
     given, pods = budget.given, count(budget.expected, "pod")
+    if budget.lacks_scale:
+        limit = "a percentage" if given.max_unavailable is None else "maxUnavailable"
+        return f"{limit} works only for pods whose controller has a replica count"
     if given.max_unavailable is not None:
         return f"maxUnavailable {given.max_unavailable} of {pods}"
     return "neither limit is set" if given.min_available is None else f"minAvailable {given.min_available} of {pods}"

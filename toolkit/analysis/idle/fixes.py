@@ -2,7 +2,7 @@
 
 import shlex
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from toolkit.analysis import commands
 from toolkit.analysis.compare.targets import target_of
@@ -12,7 +12,7 @@ from toolkit.analysis.explain.fixes.steps import calling, with_settings
 from toolkit.analysis.explain.wording import domain_word
 from toolkit.analysis.idle.causes import DAEMON_SETS, Blocker, never_allows
 from toolkit.common.text import listed
-from toolkit.engine import Context, Reason
+from toolkit.engine import Context, Reason, has_scale
 from toolkit.model.autoscaler.settings import FLAGS
 from toolkit.model.names import shared_labels
 from toolkit.model.nodes import NodeGroup
@@ -30,18 +30,32 @@ _EVICTION_RISKS = {
 }
 
 
+class _Limit(NamedTuple):
+    field: str
+    argument: str
+    pods: int
+
+
+def _one_at_a_time(pods: int, *, has_scale: bool) -> _Limit:
+    """Without a controller's replica count, only a whole number for minAvailable works."""
+    if has_scale:
+        return _Limit("maxUnavailable", "max_unavailable", 1)
+    return _Limit("minAvailable", "min_available", max(0, pods - 1))
+
+
 def change_for(snapshot: "Snapshot", context: Context, blocker: Blocker) -> Change | None:
     reason, first = blocker.reason, next(iter(blocker.nodes.values()))
     if budget := blocker.budget:
         if not never_allows(budget):
             return None
         risk = "One of its pods may be down while a node is drained" + ", and it has only one" * (budget.expected == 1)
+        limit = _one_at_a_time(budget.expected, has_scale=budget.has_scale)
         return _change(
             "budget",
-            f"Set maxUnavailable: 1 on the PodDisruptionBudget {budget.name}",
-            snippets.looser_budget(budget.given.namespace, budget.given.name, 1),
+            f"Set {limit.field}: {limit.pods} on the PodDisruptionBudget {budget.name}",
+            snippets.looser_budget(budget.given.namespace, budget.given.name, limit.field, limit.pods),
             f"{risk}.",
-            calling("with_disruption_budget", budget.name, max_unavailable=1),
+            calling("with_disruption_budget", budget.name, **{limit.argument: limit.pods}),
         )
     if blocker.pod:
         return _for_workload(snapshot, blocker)
@@ -100,12 +114,14 @@ def _for_workload(snapshot: "Snapshot", blocker: Blocker) -> Change | None:
     assert blocker.pod
     workload, name = blocker.workload, blocker.subject
     if blocker.reason == Reason.SYSTEM_POD and (labels := shared_labels(snapshot.cluster, workload)):
+        pods = snapshot.cluster.pods.frame.filter(workload.pods).height
+        limit = _one_at_a_time(pods, has_scale=has_scale(blocker.pod.owner))
         return _change(
             "budget",
-            f"Give {name} a PodDisruptionBudget with maxUnavailable: 1",
-            snippets.new_budget(workload, labels),
+            f"Give {name} a PodDisruptionBudget with {limit.field}: {limit.pods}",
+            snippets.new_budget(workload, labels, f"--{limit.argument.replace('_', '-')}={limit.pods}"),
             "One of its pods may be down while a node is drained.",
-            calling("with_disruption_budget", str(workload), max_unavailable=1),
+            calling("with_disruption_budget", str(workload), **{limit.argument: limit.pods}),
         )
     if risk := _EVICTION_RISKS.get(blocker.reason):
         edit = calling("with_safe_to_evict", str(workload))

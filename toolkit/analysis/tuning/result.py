@@ -63,6 +63,8 @@ class Tuning(Drawable):
             notes.append(f"There is nothing to tune on {target.title}. {target.caution}".strip())
         elif target.managed:
             notes.append(f"Only the settings that {target.title} offers were tried.")
+        if "priority" in str(self.snapshot.settings.expander) and "priority" not in str(self.settings.expander):
+            notes.append("This drops the priority expander. Keep it if its table stands for reserved or spot capacity.")
         if not self.meets_ceilings:
             notes.append("No settings that were tried meet the ceilings, today's included.")
         if self.objective != "cost":

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from toolkit.analysis.compare.replays import Replayed, ReplayFigures, cost_column, row_of, similar_wait
+from toolkit.analysis.compare.targets import changes
 from toolkit.analysis.compare.trials import Quiet, Variant, run_trials
 from toolkit.analysis.tuning.space import Space
 from toolkit.common.seeds import stream
@@ -18,7 +19,7 @@ Row = dict[str, Any]
 _MORE_EVICTIONS, _FEW_EVICTIONS = 1.5, 3
 _LEAST_SAVING = 0.005
 _MOST_TRIES, _MOST_FINALISTS, _BATCH = 150, 3, 4
-_JUDGING_SHARE = 0.35
+_JUDGING_SHARE, _LEAST_TO_JUDGE = 0.35, 6
 
 
 class Ceilings(NamedTuple):
@@ -74,11 +75,24 @@ class Search:
         return self._judge()
 
     def _ranked(self) -> list[Settings]:
-        def rank(settings: Settings) -> tuple[float, float, int]:
-            row = self.tried[settings]
-            return self.ceilings.excess(row), math.inf if row[self.cost] is None else row[self.cost], row["evictions"]
+        return sorted(self.tried, key=lambda each: (*self._rank(each), len(changes(self._today.settings, each))))
 
-        return sorted(self.tried, key=rank)
+    def _rank(self, settings: Settings) -> tuple[float, float, int]:
+        row = self.tried[settings]
+        return self.ceilings.excess(row), math.inf if row[self.cost] is None else row[self.cost], row["evictions"]
+
+    def _simplest(self, settings: Settings) -> Settings:
+        """Without the changes that gain nothing. The expander is tried however short the budget is."""
+        today = self._today.settings
+        for name in sorted(changes(today, settings), key=lambda name: name != "expander"):
+            without = self.space.changed(settings, {name: getattr(today, name)})
+            if without not in self.tried and (name == "expander" or self._replays_left() > _LEAST_TO_JUDGE):
+                self.tried |= self._measure([without], range(self._seed, self._seed + 1))
+            if without != today and without in self.tried:
+                (excess, cost, evictions), own = self._rank(without), self._rank(settings)
+                if excess <= own[0] and cost <= own[1] * (1 + _LEAST_SAVING / 2) and evictions <= own[2]:
+                    settings = without
+        return settings
 
     def _replays_left(self) -> float:
         spent = time.monotonic() - self._began
@@ -105,11 +119,12 @@ class Search:
 
     def _judge(self) -> Settings:
         today, ranked = self._today.settings, self._ranked()
+        finalists = dict.fromkeys(map(self._simplest, ranked[: ranked.index(today)][:_MOST_FINALISTS]))
         runs = int(min(5, max(2, self._replays_left() // (1 + _MOST_FINALISTS))))
         seeds = range(self._seed + 1, self._seed + 1 + runs)
         self.judged = self._measure([today], seeds)
         self.ceilings, before = self._given.beside(self.judged[today]), self.judged[today]
-        for settings in ranked[: ranked.index(today)][:_MOST_FINALISTS]:
+        for settings in finalists:
             if len(self.judged) > 1 and self._replays_left() < runs:
                 break
             self.judged |= self._measure([settings], seeds)

@@ -33,7 +33,8 @@ class Space:
     def __init__(self, today: Variant, seed: int) -> None:
         self.target, cluster = target_of(today.snapshot), today.snapshot.cluster
         expanders = [name for name in expander_variants(today, seed) if self.target.takes(name)]
-        values = {"expander": expanders if isinstance(today.settings.expander, str) else [], **_VALUES}
+        has_choice = isinstance(today.settings.expander, str) and sum(group.autoscaled for group in cluster.groups) > 1
+        values = {"expander": expanders if has_choice else [], **_VALUES}
         nodes = (*cluster.nodes, *(group.template.node for group in cluster.groups if group.template))
         if not any(NVIDIA_GPU in node.capacity for node in nodes):
             del values["scale_down_gpu_utilization_threshold"]

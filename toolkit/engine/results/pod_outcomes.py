@@ -1,5 +1,6 @@
 """Each pending pod's outcome at the end of a run."""
 
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 
 from toolkit.common.arrays import Ints
 from toolkit.common.seeds import stream
+from toolkit.engine.compiled.context import Context
 from toolkit.engine.compiled.pods import PodStatus
 from toolkit.engine.results import frames
 from toolkit.engine.results.doubts import DOUBT_COLUMNS, with_doubts
@@ -14,6 +16,8 @@ from toolkit.engine.results.trace import RunTrace
 from toolkit.engine.scaleup.pending import FilteredPods
 from toolkit.engine.scheduling.cluster_state import NO_NODE
 from toolkit.engine.scheduling.filter_schedulable import filter_out_schedulable, in_priority_order
+from toolkit.engine.scheduling.live_cluster import LivePod
+from toolkit.model.nodes import NodeGroup
 
 if TYPE_CHECKING:
     from toolkit.snapshot import Snapshot
@@ -56,3 +60,22 @@ def pod_outcomes(snapshot: "Snapshot", trace: RunTrace) -> pl.DataFrame:
     pods = with_doubts(snapshot, context, pods, trace.loops[-1].groups, cut_short=cut_short)
     place, requests = ("outcome", "node", "node_group", "new_node"), ("cpu_milli", "memory_bytes", "gpus")
     return pods.select(*frames.POD_IDENTITY, *place, pl.col("status").alias("standing"), *requests, *DOUBT_COLUMNS)
+
+
+def live_pod_doubts(
+    snapshot: "Snapshot", context: Context, live: Iterable[LivePod], groups: Sequence[NodeGroup]
+) -> dict[int, str]:
+    """After a replay, by the pod's number: the doubts about those of these pods that are pending or on a new node."""
+    real, rows = context.compiled.real_nodes, dict[int, tuple[int, str, str | None]]()
+    for pod in live:
+        if not pod.node:
+            rows[pod.number] = pod.number, "pending", None
+        elif pod.node.row >= real:
+            rows.setdefault(pod.number, (pod.number, "new node", pod.node.node.group))
+    if not rows:
+        return {}
+    schema = {"number": pl.UInt32(), "outcome": pl.String(), "node_group": pl.String()}
+    places = pl.DataFrame(list(rows.values()), schema, orient="row")
+    pods = frames.pending_frame(context).with_row_index("number").join(places, "number", "left", maintain_order="left")
+    pods = with_doubts(snapshot, context, pods.with_columns(pl.col("outcome").fill_null("running node")), groups)
+    return dict(pods.filter(pl.col("number").is_in(list(rows))).select("number", "doubt").drop_nulls().iter_rows())

@@ -1,8 +1,9 @@
 """`replay`: a cluster over hours or weeks, and what that costs."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from toolkit.common.blocks import Drawable
 from toolkit.common.duration import HOURS_PER_MONTH
 from toolkit.common.json_keys import json_rows
 from toolkit.common.result_frame import ResultFrame
-from toolkit.common.text import listed
+from toolkit.common.text import count, listed
 from toolkit.engine.compiled.context import Context, compile_context
 from toolkit.engine.results.doubts.evidence import never_registered, not_running, overdue_order
+from toolkit.engine.results.pod_outcomes import live_pod_doubts
 from toolkit.engine.results.run import contrary_events
 from toolkit.engine.results.warnings import over_time_warnings, warnings_of
 from toolkit.engine.scheduling.live_cluster import LiveCluster
@@ -49,9 +51,12 @@ def run_replay(
     context = compile_context(demand.cluster if demand else snapshot.cluster, snapshot.settings, settings, seed)
     patterns = demand.patterns if demand else {}
     cluster = LiveCluster(context.with_running_pods(), left_out=frozenset(patterns.values()))
-    replayer = Replayer(cluster, {name: cluster.patterns[row] for name, row in patterns.items()}, progress)
+    pods = {name: cluster.patterns[row] for name, row in patterns.items()}
+    replayer = Replayer(cluster, pods, progress, demand.quotas if demand else ())
     replayer.run(until, map(DemandRow._make, demand.rows.select(DemandRow._fields).iter_rows()) if demand else None)
-    return Replay(replayer, until, demand.notes if demand else (), contrary_events(snapshot, settings, seed))
+    at_end = chain(cluster.pending, *(node.pods for node in cluster.nodes.values()))
+    doubts = live_pod_doubts(replace(snapshot, cluster=context.cluster), context, at_end, replayer.cloud.groups)
+    return Replay(replayer, until, demand.notes if demand else (), contrary_events(snapshot, settings, seed), doubts)
 
 
 def _unmodelled(context: Context) -> list[str]:
@@ -82,7 +87,10 @@ class LoadOverTime(ResultFrame):
 class Replay(Drawable):
     """Times are seconds since the snapshot. It keeps no simulation, so it is small and can be pickled."""
 
-    def __init__(self, replayer: Replayer, until: float, notes: tuple[str, ...], events: list[str]) -> None:
+    def __init__(
+        self, replayer: Replayer, until: float, notes: tuple[str, ...], events: list[str], unsure: dict[int, str]
+    ) -> None:
+        """`unsure` has the doubts about the pods at the end, by their numbers."""
         cluster, context = replayer.cluster, replayer.cluster.context
         self.settings, self.seed, self.currency = context.settings, context.seed, context.cluster.currency
         self.seconds = until
@@ -90,6 +98,12 @@ class Replay(Drawable):
         self.doubts = tuple(filter(None, (not_running(context.cluster), *failing, *events)))
         """Where the cluster's own record contradicts the replay. They are among the `warnings` too."""
         notes = (*self.doubts, *notes, *(each.message for each in context.cluster.obstacles))
+        notes += tuple(
+            f"The ResourceQuota {quota} refuses up to {count(pods, 'pod')} of {workload.split('/')[2]}. "
+            "They get no node, and are left out of the waits."
+            for (quota, workload), pods in replayer.controllers.refusals.items()
+        )
+        notes += tuple(f"Cannot tell for sure. {each}" for each in dict.fromkeys(unsure.values()) if each not in notes)
         if context.cluster.rollouts:
             notes += ("A replay leaves out the steps of a rollout. The gate tells whether it finishes.",)
         self.warnings = (*notes, *over_time_warnings(context), *warnings_of(context), *_unmodelled(context))
@@ -108,7 +122,12 @@ class Replay(Drawable):
         self.add = {context.groups[number].id: nodes for number, nodes in replayer.cloud.added.items()}
         """Nodes ordered, by group id. Orders that a group out of stock took are left out."""
         self.remove = dict(Counter(each.group for each in replayer.events if each.event == "removed" and each.group))
-        self.still_pending = len(cluster.pending) + len(cluster.stuck)
+        refused = sum(map(len, replayer.controllers.refused.values()))
+        self.still_pending = len(cluster.pending) + len(cluster.stuck) + refused
+        """With the pods that a quota refuses."""
+        is_sure = refused or cluster.stuck or any(pod.number not in unsure for pod in cluster.pending)
+        self.verdict = "pending" if is_sure else "cannot tell" if self.doubts or unsure else "all placed"
+        """At the end, as a `Run` gives it."""
         self.events = pl.DataFrame(
             replayer.events,
             schema={"seconds": pl.Float64, "event": pl.String, "group": pl.String, "node": pl.String},
@@ -267,6 +286,7 @@ class Replay(Drawable):
             "workloads": json_rows(self.workloads),
             "evictions": self.evictions,
             "preemptions": self.preemptions,
+            "verdict": self.verdict,
             "stillPending": self.still_pending,
             "version": self.settings.version,
             "seed": self.seed,

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from toolkit.engine.compiled.context import Context, compile_context
-from toolkit.engine.results import frames
-from toolkit.engine.results.doubts import with_doubts
+from toolkit.engine.results.pod_outcomes import live_pod_doubts
+from toolkit.engine.scheduling.live_cluster import LivePod
 from toolkit.engine.simulation.replay import Replayer
 from toolkit.engine.simulation.rollouts import RolloutController, before_rollouts, roll_out
 from toolkit.model.admission import Admission
@@ -85,22 +85,13 @@ def _doubts(
     snapshot: "Snapshot", context: Context, replayer: Replayer, controllers: list[RolloutController]
 ) -> dict[str, str]:
     """By rollout, a doubt about a pod whose place decides whether the rollout finishes."""
-    real = context.compiled.real_nodes
-    deciding: list[tuple[int, str, str, str | None]] = []
+    deciding: list[tuple[str, LivePod]] = []
     for each in controllers:
-        waiting = [pod for pod in replayer.cluster.pending if pod.workload == each.key]
-        deciding += [(pod.number, each.key, "pending", None) for pod in waiting]
+        deciding += [(each.key, pod) for pod in replayer.cluster.pending if pod.workload == each.key]
         if each.finished and _needs_surge(each):
-            nodes = ((pod, pod.node) for pod in each.available if pod.node and pod.node.row >= real)
-            deciding += [(pod.number, each.key, "new node", node.node.group) for pod, node in nodes]
-    if not deciding:
-        return {}
-    schema = {"number": pl.UInt32(), **dict.fromkeys(("rollout", "outcome", "node_group"), pl.String())}
-    places = pl.DataFrame(deciding, schema, orient="row").unique("number", keep="first")
-    pods = frames.pending_frame(context).with_row_index("number").join(places, "number", "left", maintain_order="left")
-    pods = pods.with_columns(pl.col("outcome").fill_null("running node"))
-    pods = with_doubts(snapshot, context, pods, replayer.cloud.groups)
-    return dict(pods.select("rollout", "doubt").drop_nulls().iter_rows())
+            deciding += [(each.key, pod) for pod in each.available]
+    doubts = live_pod_doubts(snapshot, context, (pod for _, pod in deciding), replayer.cloud.groups)
+    return {key: doubts[pod.number] for key, pod in deciding if pod.number in doubts}
 
 
 def _needs_surge(controller: RolloutController) -> bool:

@@ -191,7 +191,7 @@ class LiveCluster:
             else:
                 del self.by_workload[pod.workload][pod]
             for budget in pod.budgets:
-                budget.count(expected=change)
+                budget.count(expected=change, owner=pod.owner)
 
     def _attach(self, pod: LivePod, node: LiveNode, change: int) -> None:
         node.version += 1

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from toolkit.engine.simulation.actuator import Actuator
 from toolkit.engine.simulation.autoscaler import Autoscaler
 from toolkit.engine.simulation.cloud import Cloud
 from toolkit.engine.simulation.controllers import Controllers
+from toolkit.model.demand import QuotaRoom
 from toolkit.progress import Progress
 
 
@@ -33,13 +34,19 @@ class NodeEvent(NamedTuple):
 
 
 class Replayer:
-    def __init__(self, cluster: LiveCluster, patterns: Mapping[str, LivePod], progress: Progress) -> None:
+    def __init__(
+        self,
+        cluster: LiveCluster,
+        patterns: Mapping[str, LivePod],
+        progress: Progress,
+        quotas: Sequence[QuotaRoom] = (),
+    ) -> None:
         """`patterns` has the pod to copy for each workload that the demand names."""
         self.cluster, self._progress = cluster, progress
         self.clock, self.cloud = cluster.clock, Cloud(cluster.context)
         self.actuator = Actuator(cluster, self.clock, on_change=self.changed, on_end=self._deletion_ended)
         self.autoscaler = Autoscaler(cluster, self.cloud, self.clock, self.actuator, self._ordered)
-        self.controllers = Controllers(cluster, patterns)
+        self.controllers = Controllers(cluster, patterns, quotas)
         self.events: list[NodeEvent] = []
         self.load = array("d")
         """After each change: the time, the pods, those without a node, and the cpu and memory that all request."""
@@ -114,6 +121,7 @@ class Replayer:
     def _finish(self, pod: LivePod) -> None:
         if pod.node:
             self.cluster.delete(pod)
+            self.controllers.create_pods()
             self.changed()
 
     def _ordered(self, group: int, nodes: int) -> None:

@@ -21,8 +21,13 @@ def with_safe_to_evict(cluster: Cluster, name: str, safe: bool) -> EditResult:
     return EditResult(draft.finish(), f"{subject.namespace}/{subject.name}: safe-to-evict {value}", "demand")
 
 
-def with_disruption_budget(cluster: Cluster, name: str, max_unavailable: int) -> EditResult:
-    most = whole_number(max_unavailable, "max_unavailable", MAX_PODS)
+def with_disruption_budget(
+    cluster: Cluster, name: str, max_unavailable: int | None, min_available: int | None
+) -> EditResult:
+    if (max_unavailable is None) == (min_available is None):
+        raise InputError("A PodDisruptionBudget takes either max_unavailable or min_available.")
+    most = None if max_unavailable is None else whole_number(max_unavailable, "max_unavailable", MAX_PODS)
+    least = None if min_available is None else whole_number(min_available, "min_available", MAX_PODS)
     budgets = {f"{each.namespace}/{each.name}": each for each in cluster.budgets}
     if old := budgets.get(name):
         budget = DisruptionBudget(namespace=old.namespace, name=old.name, selector=old.selector)
@@ -32,9 +37,10 @@ def with_disruption_budget(cluster: Cluster, name: str, max_unavailable: int) ->
         if not (labels := shared_labels(cluster, subject)):
             raise InputError(f"The pods of {subject} share no label, so no PodDisruptionBudget can select them.")
         budget = DisruptionBudget(namespace=subject.namespace, name=subject.name, selector=selector_of(labels))
-    budgets[key := f"{budget.namespace}/{budget.name}"] = replace(budget, max_unavailable=most)
+    budgets[key := f"{budget.namespace}/{budget.name}"] = replace(budget, max_unavailable=most, min_available=least)
     cluster = changed(cluster, budgets=tuple(budgets[each] for each in sorted(budgets)))
-    return EditResult(cluster, f"PodDisruptionBudget {key}: maxUnavailable {most:,}", "demand")
+    limit = f"minAvailable {least:,}" if most is None else f"maxUnavailable {most:,}"
+    return EditResult(cluster, f"PodDisruptionBudget {key}: {limit}", "demand")
 
 
 def with_scale_down_allowed(cluster: Cluster, names: Sequence[str]) -> EditResult:

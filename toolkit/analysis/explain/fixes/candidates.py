@@ -14,7 +14,7 @@ from toolkit.analysis.explain.fixes.relaxing import relaxations
 from toolkit.analysis.explain.fixes.steps import FixStep
 from toolkit.common.text import node_groups
 from toolkit.engine import MAX_NODES_TOTAL, PodStatus, overstated, same_machine
-from toolkit.model.quantity import GIB, MIB, NVIDIA_GPU, is_bytes
+from toolkit.model.quantity import GIB, MIB, NVIDIA_GPU, is_bytes, parse_amount
 from toolkit.model.selectors import ARCH, Taint
 
 Candidate = tuple[FixStep, ...]
@@ -154,7 +154,9 @@ def _enough(fit: GroupFit, blocker: Blocker) -> int:
 def _lowered(case: Case, blocker: Blocker, margin: int) -> Iterator[FixStep]:
     resource, needed, most = blocker.resource or "", blocker.needed or 0, (blocker.available or 0) - margin
     most = most // MIB * MIB if is_bytes(resource) else most
-    if resource != "pods" and most >= needed * _LEAST_SHARE:
+    ranges = case.context.cluster.admission.ranges_in(case.workload.namespace)
+    least = max((parse_amount(resource, each.min[resource]) for each in ranges if resource in each.min), default=0)
+    if resource != "pods" and most >= max(least, needed * _LEAST_SHARE):
         yield steps.lower_request(case.context, case.workload, resource, needed, most)
 
 

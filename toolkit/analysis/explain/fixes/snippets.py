@@ -12,7 +12,7 @@ from toolkit.engine import Context
 from toolkit.model.autoscaler.platforms import AWS_TEMPLATE_TAG, CAPACITY_ANNOTATION
 from toolkit.model.names import Subject
 from toolkit.model.nodes import NodeGroup
-from toolkit.model.quantity import parse_amount, to_quantity
+from toolkit.model.quantity import parse_amount, parse_milli, to_quantity
 from toolkit.model.selectors import Selector, Taint
 from toolkit.model.shape import AffinityTerm
 from toolkit.model.workloads import Workload
@@ -97,14 +97,14 @@ def safe_to_evict(workload: Subject) -> str:
     return _patch(workload, {"template": {"metadata": {"annotations": annotations}}})
 
 
-def new_budget(workload: Subject, labels: Mapping[str, str]) -> str:
+def new_budget(workload: Subject, labels: Mapping[str, str], limit: str) -> str:
     selector = ",".join(f"{key}={value}" for key, value in labels.items())
-    words = ["-n", workload.namespace, "create", "pdb", workload.name, f"--selector={selector}", "--max-unavailable=1"]
+    words = ["-n", workload.namespace, "create", "pdb", workload.name, f"--selector={selector}", limit]
     return shlex.join(["kubectl", *words])
 
 
-def looser_budget(namespace: str, name: str, max_unavailable: int) -> str:
-    return _patch(Subject(namespace, "pdb", name), {"minAvailable": None, "maxUnavailable": max_unavailable})
+def looser_budget(namespace: str, name: str, field: str, pods: int) -> str:
+    return _patch(Subject(namespace, "pdb", name), {"minAvailable": None, "maxUnavailable": None, field: pods})
 
 
 def _patch(target: Subject, spec: Mapping[str, Any]) -> str:
@@ -154,12 +154,16 @@ def request(context: Context, workload: Subject, resource: str, total: int, cut:
     # Kubernetes wants the limit of a device or of huge pages to equal the request.
     fields = ["requests", *["limits"] * (resource not in ("cpu", "memory", "ephemeral-storage"))]
     if known and (found := _container_to_cut(known, resource, total, cut)):
-        name, quantity = found[0], to_quantity(resource, found[1])
+        name, sizes = found[0], dict.fromkeys(fields, to_quantity(resource, found[1]))
+        limit = next(each.limits.get(resource) for each in known.containers if each.name == name)
+        ranges = context.cluster.admission.ranges_in(workload.namespace)
+        highest = [found[1] * parse_milli(r.max_ratio[resource]) // 1000 for r in ranges if resource in r.max_ratio]
+        if limit and highest and parse_amount(resource, limit) > min(highest):
+            sizes["limits"] = to_quantity(resource, min(highest))
         if workload.kind in _PATCHABLE:
-            return _kubectl(
-                workload, "set resources", "-c", name, *(f"--{each}={resource}={quantity}" for each in fields)
-            )
-        container = {"name": name, "resources": {each: {resource: quantity} for each in fields}}
+            flags = (f"--{field}={resource}={size}" for field, size in sizes.items())
+            return _kubectl(workload, "set resources", "-c", name, *flags)
+        container = {"name": name, "resources": {field: {resource: size} for field, size in sizes.items()}}
         return _in_pod_spec(workload, {"containers": [container]}, "Merge")
     content = {"resources": {each: {resource: to_quantity(resource, total)} for each in fields}}
     return _snippet(f"In {_named(workload)}, the most for all containers together, and for any init container", content)

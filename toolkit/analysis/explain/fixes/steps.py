@@ -153,9 +153,13 @@ def set_flag(name: str, value: object, description: str, weight: float) -> FixSt
 
 
 def lower_request(context: Context, workload: Subject, resource: str, needed: int, most: int) -> FixStep:
-    quantity = to_quantity(resource, most)
+    quantity, ranges = to_quantity(resource, most), context.cluster.admission.ranges_in(workload.namespace)
+    is_tied = any(resource in each.max_ratio for each in ranges)
     change = Change(
         kind="request",
+        gives_up=f"A LimitRange ties the {resource} limit to the request, so the limit may fall too."
+        if is_tied
+        else None,
         description=f"Lower the pod's {resource} request from {told_apart(resource, needed, most)} to {quantity}",
         code=snippets.request(context, workload, resource, most, needed - most),
         _edit=calling("with_requests", str(workload), resources={resource: quantity}),
@@ -190,8 +194,12 @@ def reselect(workload: Subject, old: Requirement, near: tuple[str, str] | None, 
         )
         labels[near[0]] = values = [near[1] if value == typo else value for value in old.values] or [near[1]]
         description = f"Select {requirement_text(Requirement(near[0], 'In', tuple(values)))} instead of {was}"
+    gives_up = "The pod may then run on nodes that this requirement kept it from. Check why it was set."
+    if re.search("spot|preemptible|capacity.?type|lifecycle|scalesetpriority|provisioning", old.key, re.I):
+        gives_up = "The pod may then run on either kind of node: on-demand, or spot, which the cloud may take back."
     change = Change(
         kind="selector",
+        gives_up=None if near else gives_up,
         description=description,
         code=snippets.selector(workload, labels, in_affinity=in_affinity),
         _edit=calling("with_node_selector", str(workload), labels),
