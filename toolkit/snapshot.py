@@ -66,7 +66,8 @@ class Snapshot(Drawable):
     @cached_property
     def bill(self) -> Bill | None:
         """What its nodes cost now. None without prices."""
-        is_priced = self.cluster.catalog.source or any(group.price_per_hour for group in self.cluster.groups)
+        catalog = self.cluster.catalog
+        is_priced = catalog.source or catalog.typed or any(group.price_per_hour for group in self.cluster.groups)
         return bill_of(self.cluster, self._nodes) if is_priced else None
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -1,7 +1,7 @@
 """What a cluster's nodes cost, and how much of that no pod requests."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +11,8 @@ import polars as pl
 from toolkit.common.duration import HOURS_PER_MONTH
 from toolkit.common.json_keys import json_fields
 from toolkit.model.cluster import Cluster
+from toolkit.model.nodes import NodeGroup
+from toolkit.model.prices import new_node_price, running_prices
 
 AMOUNTS = ("cpu_milli", "memory_bytes", "gpus")
 
@@ -34,7 +36,7 @@ class Bill:
 
 
 class Growth(NamedTuple):
-    """In one group. The amounts are of `AMOUNTS`, and negative for what goes."""
+    """In one group. The amounts are of `AMOUNTS`."""
 
     group: str
     nodes: int = 0
@@ -43,26 +45,36 @@ class Growth(NamedTuple):
 
 
 def bill_of(
-    cluster: Cluster, nodes: pl.DataFrame, growth: Iterable[Growth] = (), prices: dict[str, float | None] | None = None
+    cluster: Cluster,
+    nodes: pl.DataFrame,
+    growth: Iterable[Growth] = (),
+    *,
+    groups: Iterable[NodeGroup] = (),
+    without: Collection[str] = (),
 ) -> Bill | None:
-    """`nodes` is the cluster's `node_frame`, and `prices` are of groups that it lacks. None if no node has a price."""
-    price = {group.id: group.price_per_hour for group in cluster.groups} | (prices or {})
-    spot = {group.id for group in cluster.groups if group.spot}
-    for node in (node for node in cluster.nodes if node.group is None):
-        price[node.name] = cluster.catalog.price_of(node, spot=node.spot)
-        spot |= {node.name} if node.spot else set()
-    columns = [f"{side}_{name}" for side in ("allocatable", "requested") for name in AMOUNTS]
-    sums = nodes.group_by(key=pl.coalesce("node_group", "name")).agg(pl.len(), pl.col(columns).cast(pl.Float64).sum())
-    counts, amounts = Counter[str](), defaultdict[str, Any](lambda: np.zeros((2, len(AMOUNTS))))
-    for each in (*(Growth(key, number, row[:3], row[3:]) for key, number, *row in sums.sort("key").rows()), *growth):
-        counts[each.group] += each.nodes
+    """`nodes` is the cluster's `node_frame`, and `groups` are those that grow. None if no node has a price.
+
+    The pods of the nodes that it is `without` are taken to stay in their groups.
+    """
+    running, new = running_prices(cluster), {group.id: new_node_price(cluster.catalog, group) for group in groups}
+    counts = Counter(
+        (node.group or node.name, running[node.name]) for node in cluster.nodes if node.name not in without
+    )
+    stays = ~pl.col("name").is_in(list(without))
+    sums = nodes.group_by(key=pl.coalesce("node_group", "name")).agg(
+        *(pl.col(f"allocatable_{name}").filter(stays).cast(pl.Float64).sum() for name in AMOUNTS),
+        *(pl.col(f"requested_{name}").cast(pl.Float64).sum() for name in AMOUNTS),
+    )
+    amounts = defaultdict[str, Any](lambda: np.zeros((2, len(AMOUNTS))))
+    for each in (*(Growth(key, 0, row[:3], row[3:]) for key, *row in sums.rows()), *growth):
+        counts[each.group, new.get(each.group)] += each.nodes
         amounts[each.group][0] += each.allocatable
         amounts[each.group][1] += each.requested
-    costs = {key: number * rate for key, number in counts.items() if (rate := price.get(key)) is not None}
-    if not (total := sum(costs.values())):
+    priced = [(key, price, number) for (key, price), number in counts.items() if price and number]
+    if not (total := sum(price.whole * number for _, price, number in priced)):
         return None
-    on_spot = sum(cost for key, cost in costs.items() if key in spot)
-    used = sum(cost * _used_share(*amounts[key]) for key, cost in costs.items())
+    on_spot = sum(price.on_spot * number for _, price, number in priced)
+    used = sum(price.whole * number * _used_share(*amounts[key]) for key, price, number in priced)
     return Bill(
         per_hour=round(total, 6),
         per_month=round(total * HOURS_PER_MONTH, 2),
@@ -70,7 +82,7 @@ def bill_of(
         on_demand_per_month=round((total - on_spot) * HOURS_PER_MONTH, 2),
         unrequested_share=round(1 - used / total, 4),
         nodes=counts.total(),
-        unpriced_nodes=counts.total() - sum(counts[key] for key in costs),
+        unpriced_nodes=counts.total() - sum(number for _, _, number in priced),
         currency=cluster.currency,
     )
 

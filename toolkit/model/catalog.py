@@ -3,6 +3,7 @@
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from toolkit.model.nodes import Node, PriceSource
 from toolkit.model.quantity import NVIDIA_GPU
@@ -39,13 +40,18 @@ class Catalog(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The prices of one GPU by `gpu_key`, where the cloud bills GPUs apart from machines."""
     source: PriceSource | None = None
     """None if it holds only sizes."""
+    typed: dict[str, Machine] = {}
+    """The prices that the user typed for machine types, with their GPUs. They win."""
 
     def get(self, machine_type: str | None) -> Machine | None:
         return self.machines.get((machine_type or "").lower())
 
     def price_of(self, node: Node, *, spot: bool, machine_type: str | None = None) -> float | None:
         """Of one such node for an hour, with its GPUs. None if any part has no price."""
-        machine = self.get(machine_type or node.machine_type)
+        name = machine_type or node.machine_type or ""
+        if name in self.typed and (typed := self.typed[name].price(spot=spot)) is not None:
+            return typed
+        machine = self.get(name)
         price = machine.price(spot=spot) if machine else None
         if machine is None or price is None:
             return None
@@ -56,6 +62,10 @@ class Catalog(Struct, frozen=True, kw_only=True, omit_defaults=True):
         clients = node.labels.get(GKE_GPU_CLIENTS_LABEL, "")
         number = node.capacity.get(NVIDIA_GPU, 0) / max(1, int(clients) if clients.isdecimal() else 1)
         return price + each * number if each is not None and number else None
+
+    def without_prices(self) -> "Catalog":
+        unpriced = {"price_per_hour": None, "spot_price_per_hour": None}
+        return Catalog(machines={key: replace(each, **unpriced) for key, each in self.machines.items()})
 
 
 def gpu_key(model: str) -> str:

@@ -19,6 +19,7 @@ SPOT_LABELS = {
     "machine.openshift.io/interruptible-instance": "",
     "cluster.x-k8s.io/interruptible": "",
 }
+_ON_DEMAND_VALUES = ("on_demand", "on-demand", "ondemand", "normal", "regular", "false")
 
 
 class Node(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -55,7 +56,13 @@ class Node(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def spot(self) -> bool:
         """By its labels. A self-managed node may have none that tells; then `NodeGroup.spot` does."""
-        return any(self.labels.get(key) == value for key, value in SPOT_LABELS.items())
+        labels = self.labels
+        return any(key in labels and labels[key].lower() in (text.lower(), "spot") for key, text in SPOT_LABELS.items())
+
+    @property
+    def on_demand(self) -> bool:
+        """A label says so."""
+        return any(self.labels.get(key, "").lower() in _ON_DEMAND_VALUES for key in SPOT_LABELS)
 
 
 Origin = Literal[
@@ -126,6 +133,16 @@ class PriceSource(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """As `2026-01-31`, where it is known."""
     discount: float = 0.0
     """The share that is already taken off the listed price."""
+    by_type: bool = False
+    """The price was typed for a machine type, so it does not hold for a group's nodes of other types."""
+
+
+class SpotMix(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Of an Auto Scaling group that has both on-demand and spot nodes."""
+
+    on_demand_base: int = 0
+    on_demand_percent: int = 0
+    """Of the nodes above the base."""
 
 
 class NodeGroup(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -168,6 +185,20 @@ class NodeGroup(Struct, frozen=True, kw_only=True, omit_defaults=True):
     price_source: PriceSource | None = None
     machine_types: tuple[str, ...] = ()
     """All that the cloud may boot for it, if a source lists them. The autoscaler assumes the first."""
+    spot_mix: SpotMix | None = None
+
+    def spot_share(self, size: int) -> float:
+        """Of its nodes, at that size. AWS rounds in favour of on-demand nodes."""
+        if not (mix := self.spot_mix):
+            return float(self.spot)
+        return max(0, size - mix.on_demand_base) * (100 - mix.on_demand_percent) // 100 / max(1, size)
+
+    @property
+    def new_spot_share(self) -> float:
+        """Of its next nodes."""
+        if not (mix := self.spot_mix):
+            return float(self.spot)
+        return 0.0 if self.target_size < mix.on_demand_base else 1 - mix.on_demand_percent / 100
 
 
 class MachineType(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -1,6 +1,5 @@
 """`scale_down`: for each node, whether it goes, when, and what keeps it."""
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -28,7 +27,8 @@ from toolkit.engine import (
     over_time_warnings,
 )
 from toolkit.model.autoscaler.settings import Settings
-from toolkit.model.bill import AMOUNTS, Bill, Growth, bill_of
+from toolkit.model.bill import Bill, bill_of
+from toolkit.model.prices import hourly_prices
 from toolkit.progress import Progress
 
 if TYPE_CHECKING:
@@ -65,6 +65,7 @@ class ScaleDown(Drawable):
         self.snapshot, self.settings, self.seed = snapshot, context.settings, context.seed
         self.currency, self._context = context.cluster.currency, context
         self._cluster, self._verdicts = node_verdicts(context, progress)
+        self._prices = hourly_prices(context.cluster)
         self._causes: tuple[Cause, ...] | None = None
         self._all_fixes: Fix | None = None
 
@@ -75,12 +76,11 @@ class ScaleDown(Drawable):
         A node that `waits` is kept only for a time, such as until another drain ends. `doubt` says why a node that
         goes may stay after all.
         """
-        prices = {group.id: per_month(group.price_per_hour) for group in self._context.cluster.groups}
         rows = [
             (
-                *(each.node.name, group := each.node.node.group, each.verdict.value),
+                *(each.node.name, each.node.node.group, each.verdict.value),
                 *(each.utilization, each.resource, each.rules.threshold, is_idle(each), only_waits(each)),
-                *(each.removal_seconds, prices.get(group or ""), next(self._doubts(each), None)),
+                *(each.removal_seconds, per_month(self._prices.get(each.node.name)), next(self._doubts(each), None)),
             )
             for each in self._verdicts
         ]
@@ -122,7 +122,7 @@ class ScaleDown(Drawable):
     @property
     def idle_cost_per_month(self) -> float | None:
         """Of `staying`. None if one has no price."""
-        return per_month(cost_of(self._context, Counter(self.staying["node_group"])))
+        return per_month(cost_of(self._prices, self.staying["name"]))
 
     @property
     def bill_before(self) -> Bill | None:
@@ -131,12 +131,7 @@ class ScaleDown(Drawable):
     @cached_property
     def bill_after(self) -> Bill | None:
         """Without the nodes that go. Their pods are taken to stay in their groups."""
-        nodes = self.snapshot.nodes
-        going = nodes.filter(pl.col("name").is_in(self.going["name"].implode()))
-        sizes = going.select("node_group", *(-pl.col(f"allocatable_{name}") for name in AMOUNTS))
-        return self.bill_before and bill_of(
-            self._context.cluster, nodes, [Growth(g, -1, row) for g, *row in sizes.rows()]
-        )
+        return self.bill_before and bill_of(self._context.cluster, self.snapshot.nodes, without=set(self.going["name"]))
 
     @property
     def causes(self) -> tuple[Cause, ...]:

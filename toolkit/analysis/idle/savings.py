@@ -1,7 +1,7 @@
 """Simulates each cause's fix, to learn which nodes it frees."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,6 +15,7 @@ from toolkit.common.text import count
 from toolkit.engine import Context, Reason, compile_context, node_verdicts, run_replay
 from toolkit.errors import InputError
 from toolkit.model.autoscaler.settings import Settings
+from toolkit.model.prices import hourly_prices
 from toolkit.progress import Progress
 
 if TYPE_CHECKING:
@@ -51,27 +52,36 @@ class Outcome(NamedTuple):
 
     add: Counter[str]
     """By group, less the nodes that go."""
+    at_price: Counter[tuple[str, float | None]]
+    """The same, by group and hourly price."""
     evictions: int
     pending: int
 
 
 def outcome_of(snapshot: "Snapshot", settings: Settings, seed: int, progress: Progress) -> Outcome:
-    add: Counter[str] = Counter()
+    context, ordered, pending = compile_context(snapshot.cluster, snapshot.settings, settings, seed), {}, 0
     if len(snapshot.cluster.pods) <= MOST_PODS_TO_REPLAY:
         replay = run_replay(snapshot, None, settings, until=_REPLAYED_SECONDS, seed=seed, progress=progress)
-        add.update(replay.add)
-        add.subtract(replay.remove)
-        return Outcome(add, replay.evictions, replay.still_pending)
-    _, verdicts = node_verdicts(compile_context(snapshot.cluster, snapshot.settings, settings, seed), progress)
-    going = [each for each in verdicts if each.removal_seconds is not None]
-    add.subtract(each.node.node.group or "" for each in going)
-    return Outcome(add, sum(len(each.unneeded.pods) for each in going if each.unneeded), 0)
+        ordered, evictions, pending = replay.add, replay.evictions, replay.still_pending
+        removed = replay.events.filter(event="removed").drop_nulls("group").select("group", "node").rows()
+    else:
+        going = [each for each in node_verdicts(context, progress)[1] if each.removal_seconds is not None]
+        removed = [(each.node.node.group or "", each.node.name) for each in going]
+        evictions = sum(len(each.unneeded.pods) for each in going if each.unneeded)
+    new, running = {group.id: group.price_per_hour for group in context.groups}, hourly_prices(snapshot.cluster)
+    add, at_price = Counter(ordered), Counter({(group, new.get(group)): nodes for group, nodes in ordered.items()})
+    add.subtract(group for group, _ in removed)
+    at_price.subtract((group, running.get(name, new.get(group))) for group, name in removed)
+    return Outcome(add, at_price, evictions, pending)
 
 
-def cost_of(context: Context, add: Counter[str]) -> float | None:
-    """By the hour. None if one of the groups has no price."""
-    prices = {group.id: group.price_per_hour for group in (*context.cluster.groups, *context.groups)}
-    costs = [(prices.get(group), nodes) for group, nodes in add.items() if nodes]
+def cost_of(prices: Mapping[str, float | None], nodes: Iterable[str]) -> float | None:
+    """Of running nodes by the hour, from their `hourly_prices`. None if one has no price."""
+    return _total((prices[name], 1) for name in nodes)
+
+
+def _total(nodes_at: Iterable[tuple[float | None, int]]) -> float | None:
+    costs = [(price, nodes) for price, nodes in nodes_at if nodes]
     known = [price * nodes for price, nodes in costs if price is not None]
     return round(sum(known), 9) if len(known) == len(costs) else None
 
@@ -84,6 +94,7 @@ class Savings:
     def __init__(self, snapshot: "Snapshot", context: Context, progress: Progress) -> None:
         self._snapshot, self._context, self._progress = snapshot, context, progress
         self._before: Outcome | None = None
+        self._prices = hourly_prices(context.cluster)
 
     def causes(self, blockers: Sequence[Blocker]) -> tuple[Cause, ...]:
         """The biggest saving first. Only the most expensive causes have their fixes simulated."""
@@ -104,7 +115,7 @@ class Savings:
                     subject=blocker.subject,
                     description=blocker.description,
                     nodes=tuple(sorted(nodes)),
-                    cost_per_month=per_month(cost_of(self._context, Counter(nodes.values()))),
+                    cost_per_month=per_month(cost_of(self._prices, nodes)),
                     fix=fix,
                     saving_per_month=saving,
                 )
@@ -113,8 +124,8 @@ class Savings:
             sorted(causes, key=lambda c: (-(c.saving_per_month or 0), sum(c.fix.add.values()) if c.fix else 0))
         )
 
-    def _weight(self, nodes: dict[str, str]) -> float:
-        return cost_of(self._context, Counter(nodes.values())) or len(nodes) * 1e-6
+    def _weight(self, nodes: list[str]) -> float:
+        return cost_of(self._prices, nodes) or len(nodes) * 1e-6
 
     def fix(self, changes: tuple[Change, ...]) -> Fix | None:
         """None if an edit refuses a change."""
@@ -126,6 +137,8 @@ class Savings:
         before = self._before = self._before or outcome_of(self._snapshot, context.settings, context.seed, quiet)
         after = outcome_of(*edited, context.seed, quiet)
         add = Counter({group: after.add[group] - before.add[group] for group in sorted({*before.add, *after.add})})
+        at_price = after.at_price.copy()
+        at_price.subtract(before.at_price)
         risks = list(dict.fromkeys(change.gives_up or "" for change in changes))
         if (evictions := after.evictions - before.evictions) > 0:
             risks.append(f"It evicts {count(evictions, 'pod')} now.")
@@ -135,14 +148,12 @@ class Savings:
             changes=changes,
             pods=0,
             add={group: nodes for group, nodes in add.items() if nodes},
-            cost_per_hour=cost_of(context, add),
+            cost_per_hour=_total((price, nodes) for (_, price), nodes in at_price.items()),
             currency=context.cluster.currency,
             caveat=" ".join(risks),
         )
 
 
-def _with_idle_nodes(blocker: Blocker) -> tuple[Blocker, dict[str, str]]:
-    """Each with its group's id."""
+def _with_idle_nodes(blocker: Blocker) -> tuple[Blocker, list[str]]:
     kept = (each for each in blocker.nodes.values() if each.removal_seconds is None and not only_waits(each))
-    idle = filter(is_idle, kept)
-    return blocker, {each.node.name: each.node.node.group or "" for each in idle}
+    return blocker, [each.node.name for each in kept if is_idle(each)]

@@ -1,6 +1,5 @@
 """Findings about what keeps nodes from being removed."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -12,6 +11,7 @@ from toolkit.analysis.idle.savings import MOST_PODS_TO_REPLAY, cost_of, per_mont
 from toolkit.analysis.lint.finding import Finding
 from toolkit.common.text import count, listed, monthly
 from toolkit.engine import NO_GROUP, Context, NodeVerdict, Reason, node_verdicts, run_replay
+from toolkit.model.prices import hourly_prices
 from toolkit.model.selectors import HOSTNAME
 from toolkit.progress import Progress
 
@@ -47,7 +47,7 @@ def findings(snapshot: "Snapshot", context: Context, progress: Progress) -> Iter
             message = f"{each.description} That keeps {count(len(each.nodes), 'idle node')}: {listed(each.nodes, 3)}."
             yield Finding("note", "spread-pins-nodes", each.subject, message)
     if kept := [each for each in idle if any(keeper.reason != Reason.NO_PLACE for keeper in each.keepers)]:
-        cost = per_month(cost_of(context, Counter(each.node.node.group or "" for each in kept)))
+        cost = per_month(cost_of(hourly_prices(context.cluster), (each.node.name for each in kept)))
         price = "" if cost is None else f", at {monthly(cost, context.cluster.currency)}"
         message = f"The autoscaler will not remove {count(len(kept), 'idle node')}{price}. scale-down says why."
         yield Finding("note", "idle-nodes-stay", "autoscaler", message)

@@ -23,6 +23,7 @@ from toolkit.model.autoscaler.settings import Settings
 from toolkit.model.demand import Demand
 from toolkit.model.names import shown_names
 from toolkit.model.pods import WORKLOAD
+from toolkit.model.prices import hourly_prices
 from toolkit.progress import Progress
 
 if TYPE_CHECKING:
@@ -105,6 +106,8 @@ class Replay(Drawable):
             )
             for group in (*context.cluster.groups, *context.groups)
         }
+        prices = hourly_prices(context.cluster)
+        self._running = {node.name: (node.group, prices[node.name]) for node in context.cluster.nodes if node.group}
         self.add = {context.groups[number].id: nodes for number, nodes in replayer.cloud.added.items()}
         """Nodes ordered, by group id. Orders that a group out of stock took are left out."""
         self.remove = dict(Counter(each.group for each in replayer.events if each.event == "removed" and each.group))
@@ -169,17 +172,27 @@ class Replay(Drawable):
         return NodesOverTime(totals.unique(["seconds", "group"], keep="last", maintain_order=True).get_columns())
 
     @cached_property
+    def _charges(self) -> pl.DataFrame:
+        """Each `change` of a group's hourly cost, which is null for a node without a price."""
+        rows = [(0.0, group, price) for group, price in self._running.values()]
+        for seconds, event, group, node in self.events.filter(pl.col("event").is_in(["ordered", "removed"])).rows():
+            if group in self._groups:
+                is_old = event == "removed" and node in self._running
+                price = self._running[node][1] if is_old else self._groups[group].price_per_hour
+                rows.append((seconds, group, price and (price if event == "ordered" else -price)))
+        return pl.DataFrame(rows, {"seconds": pl.Float64, "group": pl.String, "change": pl.Float64}, orient="row")
+
+    @cached_property
     def cost_over_time(self) -> pl.DataFrame:
         """From each time on, the `cost_per_hour` of all the groups' nodes. Empty if one has no price."""
-        prices = {key: group.price_per_hour or 0.0 for key, group in self._groups.items()}
-        price = pl.col("group").replace_strict(prices, default=0.0, return_dtype=pl.Float64)
-        change = (pl.col("paid") - pl.col("paid").shift(fill_value=0)).over("group") * price
-        costs = self.nodes.select("seconds", cost_per_hour=change.cum_sum().round(9))
+        times = self.nodes.select("seconds", change=pl.lit(0.0))
+        changes = pl.concat([times, self._charges.drop("group").fill_null(0)]).sort("seconds", maintain_order=True)
+        costs = changes.select("seconds", cost_per_hour=pl.col("change").cum_sum().round(9))
         return costs.clear() if self.cost is None else costs.unique("seconds", keep="last", maintain_order=True)
 
     @cached_property
     def groups(self) -> pl.DataFrame:
-        """Each group's node-hours and cost. A node is paid for from its order to its deletion."""
+        """Each group's node-hours, cost and new nodes' price. A node is paid for from its order to its deletion."""
         lasts = pl.col("seconds").shift(-1, fill_value=self.seconds) - pl.col("seconds")
         hours = self.nodes.group_by("group", maintain_order=True).agg(
             node_hours=(lasts * pl.col("paid")).sum() / 3600, most_nodes=pl.col("paid").max()
@@ -198,8 +211,10 @@ class Replay(Drawable):
             },
             orient="row",
         )
-        cost = pl.when(node_hours=0).then(0.0).otherwise(pl.col("node_hours") * pl.col("price_per_hour"))
-        return facts.join(hours, on="group", maintain_order="left").with_columns(cost=cost)
+        spent = (pl.col("change") * ((self.seconds - pl.col("seconds")) / 3600)).sum().round(12)
+        costs = self._charges.group_by("group").agg(cost=pl.when(~pl.col("change").has_nulls()).then(spent))
+        both = facts.join(hours, on="group", maintain_order="left").join(costs, "group", "left", maintain_order="left")
+        return both.with_columns(cost=pl.when(node_hours=0).then(0.0).otherwise("cost"))
 
     @property
     def cost(self) -> float | None:

@@ -64,8 +64,7 @@ class Result(Drawable):
             if template and (nodes := self.trace.add.get(number, 0) + coming):
                 sizes = map(amounts_of, (template.node.allocatable, template.reserved(context.compiled.behaviour)))
                 growth.append(Growth(group.id, nodes, *(nodes * np.array(each, np.float64) for each in sizes)))
-        prices = {group.id: group.price_per_hour for group in context.groups}
-        return bill_of(context.cluster, self.snapshot.nodes, growth, prices)
+        return bill_of(context.cluster, self.snapshot.nodes, growth, groups=context.groups)
 
     @cached_property
     def pods(self) -> pl.DataFrame:

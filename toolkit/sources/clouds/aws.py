@@ -17,7 +17,7 @@ from toolkit.model.autoscaler.platforms import AWS_TEMPLATE_TAG
 from toolkit.model.autoscaler.settings import Settings
 from toolkit.model.catalog import Machine
 from toolkit.model.cluster import Cluster, Hosting
-from toolkit.model.nodes import CloudPool, Node
+from toolkit.model.nodes import CloudPool, Node, SpotMix
 from toolkit.model.quantity import GIB, MIB, NVIDIA_GPU, parse_amount
 from toolkit.model.selectors import INSTANCE_TYPE, OS, REGION, ZONE
 from toolkit.sources.clouds import aws_wire as wire
@@ -217,6 +217,14 @@ def _least_size(wanted: wire.Requirements | None) -> dict[str, int]:
     return {"cpu": wanted.cpus.min * 1000, "memory": wanted.memory.min * MIB} | ({NVIDIA_GPU: gpus} if gpus else {})
 
 
+def spot_values(base: int, percent: int, size: int, *, all_spot: bool) -> dict[str, Any]:
+    """`base` and `percent` are of on-demand nodes. They win over `all_spot`, which a tag may claim."""
+    if percent >= 100:
+        return {"spot": all_spot, "spot_mix": None}
+    mix = SpotMix(on_demand_base=base, on_demand_percent=max(0, percent)) if base or percent > 0 else None
+    return {"spot": percent < 50 and size >= base, "spot_mix": mix}
+
+
 def _described(group: wire.ScalingGroup, records: AwsRecords, nodes: list[Node], autoscaled: bool) -> DescribedGroup:
     tags, policy, (launch, lacks) = _tags(group), group.mixed_instances_policy, _launch_of(group, records)
     pool = (tags.get("eks:cluster-name"), tags.get("eks:nodegroup-name"))
@@ -254,7 +262,10 @@ def _described(group: wire.ScalingGroup, records: AwsRecords, nodes: list[Node],
     real_size = least | {STORAGE: disk} | ({"pods": kubelet.max_pods} if kubelet.max_pods else {})
     devices = {name: value for name, value in capacity.items() if name not in ("cpu", "memory", "pods")}
     windows = {OS: "windows"} if managed and managed.ami_type.startswith("WINDOWS") else {}
-    is_spot = policy.instances_distribution.on_demand_percentage_above_base_capacity < 50 or bool(launch.spot_price)
+    mix = policy.instances_distribution
+    is_spot = launch.spot_price or launch.instance_market_options.market_type == "spot"
+    is_spot = is_spot or labels.get(_CAPACITY_LABEL) == "SPOT"
+    percent = mix.on_demand_percentage_above_base_capacity
     values: dict[str, Any] = {
         "min_size": group.min_size,
         "max_size": group.max_size,
@@ -262,9 +273,7 @@ def _described(group: wire.ScalingGroup, records: AwsRecords, nodes: list[Node],
         "autoscaled": autoscaled,
         "zones": group.availability_zones,
         "machine_types": tuple(dict.fromkeys(types)),
-        "spot": is_spot
-        or launch.instance_market_options.market_type == "spot"
-        or labels.get(_CAPACITY_LABEL) == "SPOT",
+        **spot_values(mix.on_demand_base_capacity, percent, group.desired_capacity, all_spot=bool(is_spot)),
         "pool": CloudPool(kind="Auto Scaling group", name=group.auto_scaling_group_name),
         **group_options(with_prefix(tags, f"{AWS_TEMPLATE_TAG}/autoscaling-options/")),
     }

@@ -43,6 +43,7 @@ class _MixedTemplate(_Pascal):
 
 
 class _Distribution(_Pascal):
+    on_demand_base_capacity: raw.Count = 0
     on_demand_percentage_above_base_capacity: int = 100
 
 

@@ -17,6 +17,7 @@ from toolkit.sources.clouds.aws import (
     MANAGED_LABEL,
     is_discovered,
     place_labels,
+    spot_values,
     tagged_node,
 )
 from toolkit.sources.clouds.aws_wire import NodeTaint
@@ -40,6 +41,7 @@ _DEFAULT_TYPE, _DEFAULT_NODES, _DEFAULT_DISK_GIB = "m5.large", 2, 80
 
 class _Distribution(raw.Wire):
     instance_types: tuple[str, ...] = ()
+    on_demand_base_capacity: raw.Count = 0
     on_demand_percentage_above_base_capacity: int = 100
 
 
@@ -127,13 +129,16 @@ def _described(
     zones = (
         group.availability_zones or group.local_zones or (() if group.subnets else config.availability_zones) or seen
     )
-    is_spot = group.spot or group.instances_distribution.on_demand_percentage_above_base_capacity < 50
+    mix = group.instances_distribution
+    spot = spot_values(
+        mix.on_demand_base_capacity, mix.on_demand_percentage_above_base_capacity, len(nodes), all_spot=group.spot
+    )
     own = (
         texts(group.labels)
         | selector
         | {EKSCTL_LABEL: name, "alpha.eksctl.io/cluster-name": as_text(config.metadata.name)}
     )
-    own |= {"eks.amazonaws.com/capacityType": "SPOT" if is_spot else "ON_DEMAND"} if managed else {}
+    own |= {"eks.amazonaws.com/capacityType": "SPOT" if spot["spot"] else "ON_DEMAND"} if managed else {}
     tagged = tagged_node(tags)
     labels = {OS: "linux", **place_labels(zones), **({INSTANCE_TYPE: types[0]} if types else {}), **tagged.labels}
     # The autoscaler gets a managed group's labels and taints from EKS. Another group needs them as tags.
@@ -159,7 +164,7 @@ def _described(
             "max_size": max(low, group.desired_capacity or 0) if group.max_size is None else group.max_size,
             "zones": tuple(zones),
             "machine_types": types,
-            "spot": is_spot,
+            **spot,
             "pool": CloudPool(kind="eksctl node group", name=name),
             **group_options(with_prefix(tags, f"{AWS_TEMPLATE_TAG}/autoscaling-options/")),
         },

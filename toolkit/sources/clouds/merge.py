@@ -7,7 +7,6 @@ from msgspec.structs import asdict, replace
 from toolkit.common.text import listed
 from toolkit.errors import InputError
 from toolkit.model.autoscaler.settings import Settings
-from toolkit.model.catalog import Catalog
 from toolkit.model.cluster import Cluster
 from toolkit.model.nodes import Node, NodeGroup, Template
 from toolkit.model.selectors import ARCH, HOSTNAME, INSTANCE_TYPE
@@ -72,7 +71,7 @@ def _with_cluster_values(cluster: Cluster, description: Description) -> Cluster:
         cluster,
         hosting=hosting,
         platform=cluster.platform or description.platform,
-        catalog=Catalog(machines=machines, gpus=cluster.catalog.gpus, source=cluster.catalog.source),
+        catalog=replace(cluster.catalog, machines=machines),
         other_provisioners=tuple(sorted({*cluster.other_provisioners, *description.other_provisioners})),
     )
 

@@ -14,6 +14,7 @@ from toolkit.model.cluster import Cluster
 from toolkit.model.edits import EditKind
 from toolkit.model.names import find_groups, group_hint, matching_groups
 from toolkit.model.nodes import Node, NodeGroup, Template
+from toolkit.model.prices import hourly_prices
 from toolkit.model.quantity import to_readable
 from toolkit.model.selectors import ZONE
 from toolkit.sources.edits.node_pods import current_templates
@@ -96,7 +97,7 @@ def with_node_group(cluster: Cluster, name: str, change: GroupChange, added: Col
                 new = replace(new, zones=())
             if change.reshapes:
                 new = _with_template(cluster, new, change, model, templates)
-            if new.spot != old.spot and change.price_per_hour is None:
+            if (new.spot, new.spot_mix) != (old.spot, old.spot_mix) and change.price_per_hour is None:
                 template = new.template if change.reshapes else current_templates(cluster, [old])[old.id]
                 new = replace(new, price_per_hour=None, price_source=None)
                 new = with_catalog_price(new, template.node, cluster.catalog) if template else new
@@ -108,7 +109,7 @@ def with_node_group(cluster: Cluster, name: str, change: GroupChange, added: Col
         if old.price_per_hour is not None and new.price_per_hour is None:
             what = "has a new machine size" if new.spot == old.spot else f"is {'now' if new.spot else 'no longer'} spot"
             warnings.append(f"The group {new.name} {what}, so its price is unknown. Give price_per_hour.")
-        elif change.price_per_hour is None and old.price_per_hour not in (None, new.price_per_hour) and old.target_size:
+        elif change.price_per_hour is None and _reprices_running_nodes(cluster, old, new):
             warnings.append(f"The running nodes of {new.name} stay as they are, but are counted at its new price.")
     groups = {group.id: group for group in cluster.groups} | news
     kind = "new group" if not found or all(id in added for id in news) else most_serious(kinds)
@@ -118,11 +119,18 @@ def with_node_group(cluster: Cluster, name: str, change: GroupChange, added: Col
     return EditResult(cluster, description, kind, tuple(news), tuple(warnings))
 
 
+def _reprices_running_nodes(cluster: Cluster, old: NodeGroup, new: NodeGroup) -> bool:
+    if old.price_per_hour in (None, new.price_per_hour):
+        return False
+    groups = tuple(new if group.id == old.id else group for group in cluster.groups)
+    return hourly_prices(cluster) != hourly_prices(changed(cluster, groups=groups))
+
+
 def _new_group(name: str, model: NodeGroup | None) -> NodeGroup:
     group = replace(new_group(name), name=name)
     if model is None or not model.autoscaled:
         return group
-    shared = ("max_size", "max_assumed", "zero_or_max", "zones", "boot_seconds", "options", "spot")
+    shared = ("max_size", "max_assumed", "zero_or_max", "zones", "boot_seconds", "options", "spot", "spot_mix")
     return replace(group, **{name: getattr(model, name) for name in shared})
 
 
@@ -147,6 +155,8 @@ def _with_values(group: NodeGroup, change: GroupChange) -> NodeGroup:
         values = {"max_assumed": False, "autoscaled": True} | values
     elif group.max_assumed:
         values["max_size"] = max(group.max_size, values.get("min_size", 0))
+    if "spot" in values:
+        values["spot_mix"] = None
     if values.get("out_of_stock") is False:
         values["backoff"] = None
     new = replace(group, **values)

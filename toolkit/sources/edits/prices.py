@@ -7,13 +7,14 @@ from msgspec.structs import replace
 
 from toolkit.common.text import count, did_you_mean, listed
 from toolkit.errors import InputError
+from toolkit.model.catalog import Catalog, Machine
 from toolkit.model.cluster import Cluster
 from toolkit.model.names import choices
 from toolkit.model.nodes import MachineType, NodeGroup
 from toolkit.sources.edits.node_pods import model_node, sample_nodes
 from toolkit.sources.edits.result import EditResult, changed, price
 from toolkit.sources.files.errors import reading
-from toolkit.sources.machines.pricing import TYPED_PRICE
+from toolkit.sources.machines.pricing import TYPED_BY_TYPE
 from toolkit.sources.machines.sizing import Sizer
 from toolkit.sources.node_groups.file import parse_group_file
 from toolkit.sources.node_groups.overrides import completed_types
@@ -37,7 +38,8 @@ def with_prices(cluster: Cluster, prices: Mapping[str, float], currency: str | N
     samples = sample_nodes(cluster)
     nodes = {group.id: model_node(group, samples.get(group.id)) for group in cluster.groups}
     types = {id: (node and node.machine_type) or "" for id, node in nodes.items()}
-    in_use = sorted({*types.values(), *(each.name for each in cluster.machine_types)} - {""})
+    running = {node.machine_type or "" for node in cluster.nodes}
+    in_use = sorted({*types.values(), *running, *(each.name for each in cluster.machine_types)} - {""})
     if not prices.keys() & in_use:
         hint = did_you_mean(next(iter(prices)), in_use) or choices("The groups use", in_use)
         raise InputError(f"No group has the machine type {listed(map(str, prices))}.{hint}")
@@ -49,7 +51,7 @@ def with_prices(cluster: Cluster, prices: Mapping[str, float], currency: str | N
 
     def repriced(group: NodeGroup) -> NodeGroup:
         if group.id in priced:
-            return replace(group, price_per_hour=prices[types[group.id]], price_source=TYPED_PRICE)
+            return replace(group, price_per_hour=prices[types[group.id]], price_source=TYPED_BY_TYPE)
         return replace(group, price_per_hour=None, price_source=None) if converts else group
 
     groups = tuple(map(repriced, cluster.groups))
@@ -75,6 +77,7 @@ def with_prices(cluster: Cluster, prices: Mapping[str, float], currency: str | N
             groups=tuple(old if old == new else new for old, new in zip(cluster.groups, groups, strict=True)),
             machine_types=machine_types,
             currency=money,
+            catalog=_with_typed(cluster.catalog.without_prices() if converts else cluster.catalog, prices, spot=spot),
             pod_pricing=None if converts else cluster.pod_pricing,
         ),
         f"{'Spot prices' if spot else 'Prices'} for {count(len(priced), 'group')}{f', in {money}' if money else ''}",
@@ -82,6 +85,12 @@ def with_prices(cluster: Cluster, prices: Mapping[str, float], currency: str | N
         priced,
         tuple(warnings),
     )
+
+
+def _with_typed(catalog: Catalog, prices: Mapping[str, float], *, spot: bool) -> Catalog:
+    key, old = "spot_price_per_hour" if spot else "price_per_hour", catalog.typed
+    new = {name: replace(old.get(name, Machine(name=name)), **{key: value}) for name, value in prices.items()}
+    return replace(catalog, typed=old | new)
 
 
 def with_machine_types(cluster: Cluster, machine_types: MachineTypes) -> EditResult:

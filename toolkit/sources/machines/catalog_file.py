@@ -84,7 +84,7 @@ def with_catalog(cluster: Cluster, request: CatalogRequest, currency: str | None
     date = f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d}" if seconds else ""
     source, old = PriceSource(name=name, date=date, discount=request.discount), cluster.catalog
     rows = rows.with_columns(pl.col("price") * (1 - request.discount))
-    machines = {key: replace(each, price_per_hour=None, spot_price_per_hour=None) for key, each in old.machines.items()}
+    machines = dict(old.without_prices().machines)
     for machine in _machines(rows.drop_nulls("name"), "name"):
         sized = machines.get(machine.name.lower(), machine)
         prices = {"price_per_hour": machine.price_per_hour, "spot_price_per_hour": machine.spot_price_per_hour}
@@ -100,7 +100,7 @@ def with_catalog(cluster: Cluster, request: CatalogRequest, currency: str | None
     return dataclasses.replace(
         cluster,
         groups=tuple(groups),
-        catalog=Catalog(machines=machines, gpus=gpus, source=source),
+        catalog=Catalog(machines=machines, gpus=gpus, source=source, typed=old.typed),
         currency=currency or own_currency or ("USD" if public_cloud(cluster) else None),
     )
 

@@ -33,6 +33,8 @@ def updated(group: NodeGroup, values: Mapping[str, Any]) -> NodeGroup:
         group = replace(group, pool=group.pool or pool.cloud_pool)
     if "template" in values and sample.spot:
         group = replace(group, spot=True)
+    if values.get("spot", group.spot) != group.spot:
+        group = replace(group, spot_mix=None)
     options = {name: value for name, value in values.items() if name in GroupOptions.__struct_fields__}
     fields = {name: value for name, value in values.items() if name not in options}
     group = replace(group, **fields, options=replace(group.options, **options))
