@@ -65,11 +65,66 @@ def test_a_plain_table_as_people_save_it(table):
 
 
 @pytest.mark.parametrize(
+    ("table", "spot"),
+    [
+        ("Instance Type,Operating System,Price|@,Linux,0.2|@,Windows,0.4|@,RHEL,0.3", None),
+        ("machine_type,tenancy,price|@,Shared,0.2|@,Dedicated,0.4", None),
+        ("machine_type,capacity_type,price|@,ON_DEMAND,0.2|@,spot,0.07|@,reserved,0.1", 0.07),
+        ("machine_type,spot,price|@,0,0.2|@,1,0.07", 0.07),
+        ("machine_type,is_spot,price|@,False,0.2|@,True,0.07", 0.07),
+        ("machine_type,location,region_code,price|@,Ireland,eu-west-1,0.2|@,Brazil,sa-east-1,0.3", None),
+        ("machine_type,region,price|@,,0.9|@,eu-west-1,0.2", None),
+        ("machine_type,zone,price|@,eu-west-1a,0.1|@,eu-west-1b,0.3|@,us-east-1a,0.9", None),
+        ("machine_type,price,unit|@,146,month", None),
+        ("machine_type,Monthly cost,spot_price|@,$146,73 USD/month", 0.1),
+        ("machine_type,price per month,Price (USD/hr)|@,150,0.2", None),
+        ("Instance name,On-Demand hourly rate,vCPU,Memory|@,$0.2,4,16 GiB", None),
+        ("Name,API Name,vCPUs,On Demand,Linux Spot Minimum cost|Large,@,4 vCPUs,$0.20 hourly,$0.07 hourly", 0.07),
+        ("armSkuName,armRegionName,retailPrice,unitOfMeasure|@,eu-west-1,0.2,1 Hour", None),
+        ("name,type,Hourly Price,spot_price|@,general,0.2,N/A|other,general,-,unavailable", None),
+    ],
+)
+def test_common_price_lists_give_the_hourly_linux_price(table, spot):
+    catalog = tk.load(EKS, catalog=table.replace("|", "\n").replace("@", "m6i.xlarge").encode()).cluster.catalog
+
+    assert (catalog.get("m6i.xlarge").price_per_hour, catalog.get("m6i.xlarge").spot_price_per_hour) == (0.2, spot)
+
+
+@pytest.mark.parametrize(
+    ("header", "cell"),
+    [("memory", "16384"), ("memory", "16 GB"), ("memory", "16Gi"), ("Memory (GB)", "16"), ("RAM MiB", '"16,384"')],
+)
+def test_memory_in_any_usual_unit(header, cell):
+    catalog = tk.load(EKS, catalog=f"machine_type,cpu,{header}\nx,4,{cell}".encode()).cluster.catalog
+
+    assert catalog.get("x").memory_bytes == 16 * 2**30
+
+
+def test_rows_and_columns_that_are_not_read_are_named():
+    snapshot = tk.load(EKS, catalog=b"```csv\nmachine_type,cpu,tariff\nx,4,1\nTotal,4,1\n```")
+    warnings = " ".join(snapshot.warnings)
+
+    assert "line 4 (Total) and line 5 (```)" in warnings and "not read: tariff" in warnings
+    assert snapshot.cluster.catalog.get("total") is None
+
+
+@pytest.mark.parametrize(
     ("table", "options", "message"),
     [
         ("machine_type,price\nm6i.xlarge,cheap", {}, "line 2, price: 'cheap' is not a number"),
         ("machine_type,colour\nm6i.xlarge,red", {}, "has the columns machine_type and price"),
         ("machine_type,price,region\nm6i.xlarge,1,us-east-1", {}, "no prices for the cluster's region, eu-west-1"),
+        ("machine_type,tariff\nm6i.xlarge,1", {}, "These columns were not read: tariff"),
+        (
+            "machine_type,deal,price\nm6i.xlarge,a,1\nM6i.xlarge,b,2",
+            {},
+            "lines 2 and 3, which differ in the column deal",
+        ),
+        ("machine_type,price\nm6i.xlarge,1\nm6i.xlarge,2", {}, "m6i.xlarge has several prices"),
+        ("machine_type,price,unit\nm6i.xlarge,1,fortnight", {}, "line 2, unit: 'fortnight' is not a time"),
+        ("machine_type,os,price\nm6i.xlarge,Windows,1", {}, "by its column os, no row is for a shared Linux"),
+        ("machine_type,cpu,memory\na,4,16\nb,4,16384", {}, "line 3, memory: that is too much to be GiB"),
+        ("machine_type,price (€)\nm6i.xlarge,1", {"node_groups": {"currency": "USD"}}, "its prices are in EUR"),
         ("machine_type,price\nm6i.xlarge,1", {"discount": 20}, "such as 0.2 for 20%"),
         ("machine_type,price\nm6i.xlarge,€1", {"node_groups": {"currency": "USD"}}, "its prices are in EUR"),
     ],

@@ -24,11 +24,11 @@ def column_key(name: object) -> str:
     return re.sub(r"[\W_]", "", str(name)).lower()
 
 
-def read_table(file: File, any_of: Collection[str]) -> pl.DataFrame:
-    """With `column_key`s as names. The header is the first line with one of `any_of`."""
+def read_table(file: File, any_of: Collection[str], key: Callable[[object], str] = column_key) -> pl.DataFrame:
+    """With the headers' `key`s as names. The header is the first line with one of `any_of`."""
     if file.data.startswith(b"PAR1"):
         try:
-            return numbered(pl.read_parquet(io.BytesIO(file.data), n_rows=MAX_ROWS + 1))
+            return numbered(pl.read_parquet(io.BytesIO(file.data), n_rows=MAX_ROWS + 1), key)
         except (pl.exceptions.PolarsError, OSError):
             raise InputError("the Parquet file is damaged or cut off.") from None
     if file.data.startswith(b"PK\x03\x04"):
@@ -36,7 +36,7 @@ def read_table(file: File, any_of: Collection[str]) -> pl.DataFrame:
     lines = io.StringIO(file.data.decode(errors="replace"), newline="")
     for skipped, line in enumerate(islice(lines, _MOST_TITLE_LINES), 1):
         separator = max(",;\t|", key=line.count)
-        names = [column_key(name) for name in line.split(separator)]
+        names = [key(name) for name in line.split(separator)]
         if not set(names).isdisjoint(any_of):
             return _rows(csv.reader(lines, delimiter=separator, skipinitialspace=True), names, skipped)
     raise InputError(f"there is no header line with the column {' or '.join(any_of)}.")
@@ -58,9 +58,9 @@ def _rows(reader: Any, names: list[str], skipped: int) -> pl.DataFrame:
     return frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
 
 
-def numbered(frame: pl.DataFrame) -> pl.DataFrame:
-    _check(frame.height, [column_key(name) for name in frame.columns])
-    return frame.rename(lambda name: column_key(name) or name).with_row_index(ROW, 1)
+def numbered(frame: pl.DataFrame, key: Callable[[object], str] = column_key) -> pl.DataFrame:
+    _check(frame.height, [key(name) for name in frame.columns])
+    return frame.rename(lambda name: key(name) or name).with_row_index(ROW, 1)
 
 
 def _check(rows: int, names: list[str]) -> None:

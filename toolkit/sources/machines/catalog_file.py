@@ -4,7 +4,6 @@ import dataclasses
 import os
 import re
 import time
-from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,38 +14,23 @@ import polars as pl
 from msgspec.structs import replace
 
 from toolkit.common.duration import DAY
-from toolkit.common.text import listed
 from toolkit.errors import InputError
 from toolkit.model.catalog import Catalog, Machine, gpu_key
 from toolkit.model.cluster import Cluster
 from toolkit.model.nodes import PriceSource
-from toolkit.model.quantity import GIB, parse_amount
-from toolkit.model.selectors import REGION, well_known
 from toolkit.sources.files.download import MAX_BYTES, download, is_url, shown
 from toolkit.sources.files.errors import reading
 from toolkit.sources.files.inputs import Content, File, is_path, read_files
 from toolkit.sources.files.saved import write_atomically
-from toolkit.sources.files.tables import converted, numbered, parse_number, read_table
+from toolkit.sources.files.tables import numbered, read_table
+from toolkit.sources.machines.catalog_cells import header_key
+from toolkit.sources.machines.catalog_rows import NAME_COLUMNS, catalog_rows
 
 CatalogInput = str | os.PathLike[str] | pl.DataFrame | bytes | Content | IO[Any]
 PUBLIC = "public"
 PUBLIC_URL = "https://raw.githubusercontent.com/skypilot-org/skypilot-catalog/master/catalogs/v8/{}/vms.csv"
 _PUBLIC_CLOUDS = {"aws": "aws", "gce": "gcp", "azure": "azure"}
 _FRESH_SECONDS = 7 * DAY
-_COLUMNS = {
-    "name": ("instancetype", "machinetype", "vmsize", "type", "name"),
-    "cpu": ("vcpus", "vcpu", "cpus", "cpu", "cores"),
-    "memory": ("memorygib", "memory", "gib", "ram"),
-    "gpus": ("acceleratorcount", "gpus", "gpu"),
-    "gpu_name": ("acceleratorname",),
-    "arch": ("arch", "architecture"),
-    "price": ("price", "priceperhour", "ondemand", "ondemandprice", "usdperhour", "eurperhour", "cnyperhour"),
-    "spot": ("spotprice", "spot", "spotpriceperhour"),
-    "region": ("region", "location"),
-    "currency": ("currency",),
-}
-_NOT_NVIDIA = "(?i)inferentia|trainium|gaudi|radeon|^mi\\d|tpu|virtex|fpga"
-_SYMBOLS = {"$": "USD", "€": "EUR", "£": "GBP"}
 
 
 @dataclass(frozen=True)
@@ -75,9 +59,11 @@ def with_catalog(cluster: Cluster, request: CatalogRequest, currency: str | None
     """Prices that an earlier catalogue gave are dropped. `currency` is the node-group file's."""
     name, seconds, data = _content(request.given, cluster, warnings)
     with reading(name):
-        table = numbered(data) if isinstance(data, pl.DataFrame) else read_table(data, _COLUMNS["name"])
-        rows, own_currency = _rows(table, "row" if isinstance(data, pl.DataFrame) else "line")
-        rows = _in_region(rows, cluster)
+        if isinstance(data, pl.DataFrame):
+            table, noun = numbered(data, header_key), "row"
+        else:
+            table, noun = read_table(data, NAME_COLUMNS, header_key), "line"
+        rows, own_currency = catalog_rows(table, noun, cluster, lambda text: warnings.append(f"{name} {text}"))
         currency = currency or cluster.currency
         if currency and own_currency and currency.upper() != own_currency:
             raise InputError(f"its prices are in {own_currency}, and the cluster's other prices are in {currency}.")
@@ -129,68 +115,13 @@ def _public_file(cluster: Cluster, warnings: list[str]) -> Path:
         try:
             data = download(PUBLIC_URL.format(cloud))
             with reading("the public catalogue"):
-                read_table(File("", data), _COLUMNS["name"])
+                read_table(File("", data), NAME_COLUMNS)
             write_atomically(path, data)
         except InputError as error:
             if not path.exists():
                 raise
             warnings.append(f"{error} An older copy of the catalogue is used.")
     return path
-
-
-def _rows(table: pl.DataFrame, noun: str) -> tuple[pl.DataFrame, str | None]:
-    """And the currency, if the table shows it."""
-    names = {key: next((each for each in known if each in table.columns), key) for key, known in _COLUMNS.items()}
-    if names["name"] not in table.columns or not {names["price"], names["spot"], names["cpu"]} & {*table.columns}:
-        raise InputError("a catalogue has the columns machine_type and price; or those of the public catalogue.")
-    currencies = {names["price"][:3].upper()} if re.fullmatch(r"...perhour", names["price"]) else set[str]()
-    currencies |= {"USD"} if names["gpu_name"] in table.columns else set()
-
-    def price(text: str) -> float | None:
-        currencies.update(code for symbol, code in _SYMBOLS.items() if symbol in text)
-        # The public catalogue has a zero where a type is not sold.
-        return parse_number(text.strip("".join(_SYMBOLS))) or None
-
-    def memory(text: str) -> int:
-        return (
-            parse_amount("memory", text.replace(" ", "").removesuffix("B"))
-            if text[-1].isalpha()
-            else round(parse_number(text) * GIB)
-        )
-
-    readers: dict[str, tuple[Any, Any]] = {
-        "price": (price, pl.Float64),
-        "spot": (price, pl.Float64),
-        "memory": (memory, pl.Int64),
-    }
-    readers |= dict.fromkeys(("cpu", "gpus"), (parse_number, pl.Float64))
-    rows = pl.DataFrame(
-        converted(table, column, *readers.get(key, (str, pl.String)), noun).alias(key) for key, column in names.items()
-    )
-    if rows.is_empty():
-        raise InputError("the catalogue has no rows.")
-    if len(currencies := currencies | set(rows["currency"].drop_nulls().str.to_uppercase())) > 1:
-        raise InputError(f"it mixes prices in {listed(sorted(currencies))}.")
-    is_nvidia = ~pl.col("gpu_name").str.contains(_NOT_NVIDIA).fill_null(False)
-    return rows.with_columns(count="gpus", gpus=pl.when(is_nvidia).then("gpus")), min(currencies, default=None)
-
-
-def _in_region(rows: pl.DataFrame, cluster: Cluster) -> pl.DataFrame:
-    listed_regions = set(rows["region"].drop_nulls().str.to_lowercase())
-    places = Counter(filter(None, (well_known(node.labels, REGION) or node.zone for node in cluster.nodes)))
-    place = (max(places, key=places.__getitem__, default=cluster.hosting and cluster.hosting.location) or "").lower()
-    # A zone's name starts with its region's.
-    own = max(
-        (each for each in listed_regions if re.fullmatch(rf"{re.escape(each)}(-?[a-z]|-\d)?", place)),
-        key=len,
-        default=None,
-    )
-    if not listed_regions or (len(listed_regions) == 1 and not place):
-        return rows
-    if own is None:
-        lack = f"the cluster's region, {place}" if place else "a cluster whose nodes name no region"
-        raise InputError(f"it has no prices for {lack}. Its regions are {listed(sorted(listed_regions))}.")
-    return rows.filter(pl.col("region").is_null() | (pl.col("region").str.to_lowercase() == own))
 
 
 def _machines(rows: pl.DataFrame, key: str) -> list[Machine]:
@@ -203,13 +134,15 @@ def _machines(rows: pl.DataFrame, key: str) -> list[Machine]:
         Machine(
             name=name,
             cpu_milli=round((cpu or 0) * 1000),
-            memory_bytes=memory or 0,
+            memory_bytes=round(memory or 0),
             gpus=int(-(-(gpus or 0) // 1)),
             arch="" if not arch else "arm64" if re.match("(?i)arm|aarch", arch) else "amd64",
             price_per_hour=price,
             spot_price_per_hour=spot,
         )
-        for name, cpu, memory, gpus, arch, price, spot in rows.group_by(key, maintain_order=True)
-        .agg(sizes, prices)
+        for _, name, cpu, memory, gpus, arch, price, spot in rows.group_by(
+            same=pl.col(key).str.to_lowercase(), maintain_order=True
+        )
+        .agg(pl.col(key).first(), sizes, prices)
         .rows()
     ]
