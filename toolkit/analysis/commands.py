@@ -11,6 +11,7 @@ from toolkit.model.autoscaler.flags import split_nodes_flag
 from toolkit.model.autoscaler.settings import FLAGS, Settings
 from toolkit.model.cluster import Cluster, Hosting
 from toolkit.model.nodes import NodeGroup
+from toolkit.model.platform_labels import AKS_MODE_LABEL
 
 _SIZE_ANNOTATION = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-{}-size"
 _TKE_NAMES = {"scale_down_delay_after_add": "ScaleDownDelay"}
@@ -33,7 +34,7 @@ def _cluster_id(cluster: Cluster) -> str:
     return _word(cluster.cloud.cluster_id if cluster.cloud else None, "CLUSTER_ID")
 
 
-def _where(cluster: Cluster, tool: str, name_option: str = "--cluster") -> str:
+def where(cluster: Cluster, tool: str, name_option: str = "--cluster") -> str:
     """The options by which a tool finds the cluster."""
     hosting = cluster.hosting or Hosting(service="EKS")
     name = f"{name_option} {_word(hosting.name, 'CLUSTER')}"
@@ -42,7 +43,11 @@ def _where(cluster: Cluster, tool: str, name_option: str = "--cluster") -> str:
     if tool == "gcloud":
         project = f" --project {shlex.quote(hosting.project)}" if hosting.project else ""
         return f"{name} --location {_word(hosting.location, 'LOCATION')}{project}"
-    return name + (f" --region {shlex.quote(hosting.location)}" if hosting.location else "")
+    return name + _region(hosting)
+
+
+def _region(hosting: Hosting) -> str:
+    return f" --region {shlex.quote(hosting.location)}" if hosting.location else ""
 
 
 def _pool_update(cluster: Cluster, group: NodeGroup) -> str | None:
@@ -50,9 +55,9 @@ def _pool_update(cluster: Cluster, group: NodeGroup) -> str | None:
     name = shlex.quote(group.pool.name if group.pool else "")
     return {
         "EKS managed node group": "aws eks update-nodegroup-config "
-        f"{_where(cluster, 'aws', '--cluster-name')} --nodegroup-name {name}",
-        "GKE node pool": f"gcloud container node-pools update {name} {_where(cluster, 'gcloud')}",
-        "AKS node pool": f"az aks nodepool update {_where(cluster, 'az', '--cluster-name')} --name {name}",
+        f"{where(cluster, 'aws', '--cluster-name')} --nodegroup-name {name}",
+        "GKE node pool": f"gcloud container node-pools update {name} {where(cluster, 'gcloud')}",
+        "AKS node pool": f"az aks nodepool update {where(cluster, 'az', '--cluster-name')} --name {name}",
     }.get(group.pool.kind if group.pool else "")
 
 
@@ -61,6 +66,13 @@ def nodes_flag(value: str, group: NodeGroup, low: int | None, high: int | None) 
     old_low, old_high, name = split_nodes_flag(value)
     sizes = f"{old_low if low is None else low}:{old_high if high is None else high}"
     return f"{sizes}:{value.split(':', 2)[2]}" if name in (group.id, group.name) else None
+
+
+def least_size(cluster: Cluster, group: NodeGroup) -> int:
+    """The lowest minimum that the platform supports. AKS's manual asks for two nodes in a System pool."""
+    nodes = [node for node in cluster.nodes if node.group == group.id]
+    nodes += [group.template.node] if group.template else []
+    return 2 if any(node.labels.get(AKS_MODE_LABEL, "").lower() == "system" for node in nodes) else 0
 
 
 def set_limits(
@@ -88,8 +100,8 @@ def _pool_limits(cluster: Cluster, group: NodeGroup, sizes: Mapping[str, int]) -
         case "EKS managed node group":
             return f"{update} --scaling-config {_options('{}Size={}', sizes, ',')}"
         case "eksctl node group":
-            where = f"{_where(cluster, 'eksctl')} --name {shlex.quote(pool.name)}"
-            return f"eksctl scale nodegroup {where} {_options('--nodes-{} {}', sizes)}"
+            named = f"{where(cluster, 'eksctl')} --name {shlex.quote(pool.name)}"
+            return f"eksctl scale nodegroup {named} {_options('--nodes-{} {}', sizes)}"
         case "GKE node pool" if pool.total_limits:
             others = [each for each in cluster.groups if each.pool == pool and each.id != group.id]
             totals = {side: size + sum(getattr(g, f"{side}_size") for g in others) for side, size in both.items()}
@@ -127,6 +139,16 @@ def _group_limits(cluster: Cluster, settings: Settings, group: NodeGroup, sizes:
     return f"{bounds}  # or the pool's limits in the cloud" if platform else bounds
 
 
+def resume(cluster: Cluster, group: NodeGroup) -> str:
+    """For a pool that is `paused`."""
+    if group.pool and group.pool.kind == "AKS node pool":
+        name = shlex.quote(group.pool.name)
+        return f"az aks nodepool start {where(cluster, 'az', '--cluster-name')} --nodepool-name {name}"
+    region = _region(cluster.hosting) if cluster.hosting else ""
+    name = shlex.quote(group.id)
+    return f"aws autoscaling resume-processes --auto-scaling-group-name {name} --scaling-processes Launch{region}"
+
+
 def add_label(cluster: Cluster, group: NodeGroup, own: Mapping[str, str], key: str, value: str) -> str | None:
     """For a managed pool. `own` are the labels that users gave it, which GKE and AKS replace as a whole."""
     if not (update := _pool_update(cluster, group)):
@@ -150,7 +172,7 @@ def set_settings(cluster: Cluster, title: str, values: Mapping[str, Any]) -> str
                 unit = "s" if name in ("scan_interval", "new_pod_scale_up_delay") or value.seconds % 60 else "m"
                 texts[FLAGS[name].flag] = f"{int(value.total_seconds()) // (60 if unit == 'm' else 1)}{unit}"
         profile = shlex.join(f"{name}={text}" for name, text in texts.items())
-        return f"az aks update {_where(cluster, 'az', '--name')} --cluster-autoscaler-profile {profile}"
+        return f"az aks update {where(cluster, 'az', '--name')} --cluster-autoscaler-profile {profile}"
     if title == "DOKS":
         flags = " ".join(flag("expanders" if name == "expander" else name, text) for name, text in texts.items())
         return f"doctl kubernetes cluster update {_cluster_id(cluster)} {flags}"

@@ -16,7 +16,8 @@ from toolkit.engine.compiled.templates import GroupTemplate
 from toolkit.engine.compiled.volumes import VolumeBinder, VolumeNeeds
 from toolkit.engine.results import frames
 from toolkit.engine.results.doubts import DOUBT_COLUMNS, verdict_of, with_doubts
-from toolkit.engine.results.doubts.evidence import never_registered, not_running, overdue_order
+from toolkit.engine.results.doubts.evidence import cloud_fault, never_registered, not_running, overdue_order
+from toolkit.engine.results.doubts.managed import unsure_labels
 from toolkit.engine.results.doubts.reasons import DoubtReason
 from toolkit.engine.results.doubts.templates import Samples, overstated, same_machine
 from toolkit.engine.results.plan import Plan, plan
@@ -86,6 +87,7 @@ __all__ = [
     "VolumeNeeds",
     "WithAntiAffinity",
     "build_context",
+    "cloud_fault",
     "compile_context",
     "contrary_events",
     "differences",
@@ -104,6 +106,7 @@ __all__ = [
     "same_machine",
     "simulate",
     "stuck_starting",
+    "unsure_labels",
     "upstream_reasons",
     "verdict_of",
     "wait_seconds",

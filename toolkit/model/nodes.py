@@ -124,6 +124,10 @@ class CloudPool(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """As those commands take it; `namespace/name` for a Kubernetes object."""
     total_limits: bool = False
     """A GKE pool whose minimum and maximum count all its zones together."""
+    paused: bool = False
+    """It starts no node until someone resumes it: its Launch process is suspended, or it is stopped."""
+    fault: str = ""
+    """The cloud's own words for a state in which the pool may fail to start nodes."""
 
 
 class PriceSource(Struct, frozen=True, kw_only=True, omit_defaults=True):

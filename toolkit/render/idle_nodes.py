@@ -16,11 +16,13 @@ _MOST_CAUSES = 12
 
 
 def scale_down_headline(down: ScaleDown) -> str:
-    staying, going, cost = down.staying.height, down.going.height, down.idle_cost_per_month
+    staying, going = (each["doubt"].null_count() for each in (down.staying, down.going))
+    cost = down.idle_cost_per_month if staying == down.staying.height else None
     stay = f"{count(staying, 'idle node')} will stay" if staying else "No idle node stays"
+    stay = "No idle node surely stays" if down.staying.height and not staying else stay
     price = f", at {monthly(cost, down.currency)}" if staying and cost is not None else ""
     unsure = down.nodes["doubt"].count()
-    parts = [stay + price, *([f"{going - unsure:,} will go"] if going > unsure else [])]
+    parts = [stay + price, *([f"{going:,} will go"] if going else [])]
     return "; ".join([*parts, *([f"cannot tell about {unsure:,}"] if unsure else [])]) + f" (of {down.nodes.height:,})"
 
 

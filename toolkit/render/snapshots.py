@@ -41,6 +41,7 @@ def _groups(snapshot: Snapshot) -> pl.DataFrame:
         "out_of_stock": "out of stock",
         "spot": "spot",
     }
+    paused = {each.id for each in snapshot.cluster.groups if each.pool and each.pool.paused}
     rows = [
         {
             "group": group["name"],
@@ -54,7 +55,11 @@ def _groups(snapshot: Snapshot) -> pl.DataFrame:
             "target": group["target_size"],
             "max": group["max_size"],
             "price": "" if (price := group["price_per_hour"]) is None else hourly(price, snapshot.cluster.currency),
-            "note": ", ".join(text for key, text in states.items() if group[key])
+            "note": ", ".join(
+                "suspended" if key == "out_of_stock" and group["id"] in paused else text
+                for key, text in states.items()
+                if group[key]
+            )
             if group["autoscaled"]
             else "fixed size",
         }

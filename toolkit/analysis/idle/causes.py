@@ -118,6 +118,12 @@ def _described(cluster: LiveCluster, verdict: NodeVerdict, keeper: Keeper, key: 
         return f"{namespace}/{name}", f"{namespace}/{name} {_about_pod(keeper, pod)}"
     if keeper.reason == Reason.MIN_SIZE_REACHED:
         group = cluster.context.groups[verdict.node.group]
+        if group.pool and group.pool.total_limits:
+            total = sum(each.min_size for each in cluster.context.groups if each.pool == group.pool)
+            return (
+                group.name,
+                f"Node group {group.name} has a minimum size of {count(total, 'node')} over all its zones",
+            )
         return group.name, f"Node group {group.name} has a minimum size of {count(group.min_size, 'node')}"
     if key == DAEMON_SETS:
         return key, f"DaemonSets alone put the node above the utilisation threshold of {verdict.rules.threshold:.0%}"

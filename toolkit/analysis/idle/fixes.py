@@ -83,7 +83,8 @@ def _flag(snapshot: "Snapshot", name: str, value: object, risk: str) -> Change |
 
 def _lower_minimum(context: Context, group: NodeGroup, idle: int) -> Change | None:
     """A group without a template of its own keeps one node, so that the autoscaler knows its nodes."""
-    low = max(min(group.min_size, group.target_size) - idle, 0 if group.template else 1)
+    least = max(commands.least_size(context.cluster, group), 0 if group.template else 1)
+    low = max(min(group.min_size, group.target_size) - idle, least)
     if low >= group.min_size:
         return None
     return _change(

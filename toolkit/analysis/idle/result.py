@@ -73,8 +73,8 @@ class ScaleDown(Drawable):
     def nodes(self) -> pl.DataFrame:
         """`verdict` is upstream's word. `removal_seconds` is when the node goes if nothing changes, or null.
 
-        A node that `waits` is kept only for a time, such as until another drain ends. `doubt` says why a node that
-        goes may stay after all.
+        A node that `waits` is kept only for a time, such as until another drain ends. `doubt` says why a node may
+        stay or go after all.
         """
         rows = [
             (
@@ -159,8 +159,24 @@ class ScaleDown(Drawable):
     def warnings(self) -> tuple[str, ...]:
         return tuple(over_time_warnings(self._context))
 
+    def _above_total_minimum(self, verdict: NodeVerdict) -> str | None:
+        """The name of its GKE pool, if more of that pool's nodes stay than its total minimum asks for."""
+        groups = self._context.groups
+        if not ((pool := groups[verdict.node.group].pool) and pool.total_limits):
+            return None
+        zones = {group.id: group.min_size for group in groups if group.pool == pool}
+        staying = sum(each.removal_seconds is None and each.node.node.group in zones for each in self._verdicts)
+        return pool.name if staying > sum(zones.values()) else None
+
     def _doubts(self, verdict: NodeVerdict) -> Iterator[str]:
         context, unneeded = self._context, verdict.unneeded
+        reasons = {keeper.reason for keeper in verdict.keepers}
+        if (
+            reasons == {Reason.MIN_SIZE_REACHED}
+            and verdict.removal_seconds is None
+            and (pool := self._above_total_minimum(verdict))
+        ):
+            yield f"The pool {pool} has one minimum for all its zones. It is not reached, so this node may go."
         if verdict.removal_seconds is None or unneeded is None:
             return
         if (missing := context.cluster.missing_for_scale_down) and (unneeded.pods or len(missing) > 1):

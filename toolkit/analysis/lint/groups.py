@@ -7,8 +7,9 @@ import polars as pl
 from msgspec.structs import replace as edit
 
 from toolkit.analysis import pitfalls
-from toolkit.analysis.commands import flag
+from toolkit.analysis.commands import flag, resume
 from toolkit.analysis.explain.checks.blockers import Check
+from toolkit.analysis.explain.checks.group_limits import why_paused
 from toolkit.analysis.explain.checks.inspector import Inspector
 from toolkit.analysis.explain.checks.labels import clears_at_startup
 from toolkit.analysis.explain.checks.real_node import how_to_declare
@@ -16,8 +17,17 @@ from toolkit.analysis.explain.checks.resources import STORAGE, daemon_shares
 from toolkit.analysis.explain.wording import amount, origin_of
 from toolkit.analysis.lint.finding import Finding, Severity
 from toolkit.common.text import count, listed
-from toolkit.engine import Context, GroupTemplate, never_registered, overdue_order, overstated, same_machine
+from toolkit.engine import (
+    Context,
+    GroupTemplate,
+    cloud_fault,
+    never_registered,
+    overdue_order,
+    overstated,
+    same_machine,
+)
 from toolkit.model.nodes import Node, NodeGroup
+from toolkit.model.platform_labels import may_be_in_template
 from toolkit.model.selectors import BETA_LABELS, HOSTNAME, ZONE
 
 _GROWTH: dict[Check, tuple[Severity, str]] = {
@@ -57,6 +67,12 @@ def _about_growth(inspector: Inspector, number: int) -> Iterator[Finding]:
         yield Finding("error", "order-overdue", name, overdue)
     if failing := never_registered(group):
         yield Finding("error", "never-registered", name, failing)
+    if fault := cloud_fault(group):
+        yield Finding("error", "cloud-fault", name, fault)
+    if paused := why_paused(group):
+        yield Finding(
+            "error", "group-paused", name, f"Node group {name} {paused}. Run: {resume(context.cluster, group)}"
+        )
     for blocker in inspector.growth(number):
         if blocker.check is Check.BACKOFF:
             yield Finding("error", "backoff", name, pitfalls.backing_off(context, group, name))
@@ -138,10 +154,18 @@ def _about_description(
             yield Finding(
                 "warning", "taint-missing-from-template", name, f"{message}; {how}." if how else f"{message}."
             )
+    unreal = node.labels.keys() - boots.labels.keys() if boots else set()
+    if claimed := sorted(f"{key}={node.labels[key]}" for key in (unreal and unreal & _selected_keys(context))):
+        message = (
+            f"{lead} has {listed(claimed)} from a tag, which gives a real node no label. The group may grow for pods "
+            "that cannot run there. Add the label to the group itself."
+        )
+        yield Finding("warning", "label-only-in-template", name, message)
     shared = set.intersection(*(set(each.labels.items()) for each in nodes or [boots or node])) - set(
         node.labels.items()
     )
-    selected = _selected_keys(context) if shared else set()
+    kind = group.pool.kind if group.pool else ""
+    selected = {key for key in (_selected_keys(context) if shared else ()) if not may_be_in_template(kind, key)}
     if missing := sorted(f"{k}={v}" for k, v in shared if k in selected and node.labels.get(k) != v):
         how = how_to_declare(group, "label", missing[0].partition("=")[0])
         message = (

@@ -11,7 +11,7 @@ from toolkit.analysis.explain.checks.inspector import Inspector
 from toolkit.analysis.explain.wording import domain_word
 from toolkit.analysis.lint.finding import Finding
 from toolkit.common.text import listed, node_groups
-from toolkit.engine import Context, PodStatus, build_context, stuck_starting
+from toolkit.engine import Context, PodStatus, build_context, stuck_starting, unsure_labels
 from toolkit.model.nodes import NodeGroup
 from toolkit.model.pods import WORKLOAD
 from toolkit.model.selectors import HOSTNAME
@@ -73,6 +73,9 @@ def _why_unsure(context: Context, shape: PodShape, profile: int) -> str:
         return f"It may fit {node_groups(unknown)}, whose nodes are unknown."
     if not cluster.groups_listed:
         return "It may fit a group that has no nodes, which a dump does not show."
+    for number, group in enumerate(context.groups):
+        if keys := unsure_labels(context, profile, number):
+            return f"It fits {node_groups([group.name])} if the platform tells its autoscaler about {listed(keys)}."
     if partial := [group.name for group in context.groups if group.template and group.template.lacks]:
         return f"The snapshot has only a part of the template of {node_groups(partial)}."
     for number, rows in context.compiled.delivered_rows.items() if context.platform.template_zone_is_random else ():

@@ -19,7 +19,7 @@ def _why_closed(context: Context, group: NodeGroup, has_template: bool) -> str |
     if group.backoff:
         return SkipReason.IN_BACKOFF
     if group.out_of_stock:
-        return "out of stock"
+        return "launches suspended" if group.pool and group.pool.paused else "out of stock"
     if group.resize_error:
         return "the cloud refuses orders"
     if not has_template:

@@ -14,7 +14,7 @@ from toolkit.common.json_keys import json_rows
 from toolkit.common.result_frame import ResultFrame
 from toolkit.common.text import listed
 from toolkit.engine.compiled.context import Context, compile_context
-from toolkit.engine.results.doubts.evidence import never_registered, not_running, overdue_order
+from toolkit.engine.results.doubts.evidence import cloud_fault, never_registered, not_running, overdue_order
 from toolkit.engine.results.run import contrary_events
 from toolkit.engine.results.warnings import over_time_warnings, warnings_of
 from toolkit.engine.scheduling.live_cluster import LiveCluster
@@ -87,7 +87,11 @@ class Replay(Drawable):
         cluster, context = replayer.cluster, replayer.cluster.context
         self.settings, self.seed, self.currency = context.settings, context.seed, context.cluster.currency
         self.seconds = until
-        failing = (text for each in context.groups for text in (overdue_order(context, each), never_registered(each)))
+        failing = (
+            text
+            for each in context.groups
+            for text in (overdue_order(context, each), never_registered(each), cloud_fault(each))
+        )
         self.doubts = tuple(filter(None, (not_running(context.cluster), *failing, *events)))
         """Where the cluster's own record contradicts the replay. They are among the `warnings` too."""
         notes = (*self.doubts, *notes, *(each.message for each in context.cluster.obstacles))

@@ -5,10 +5,11 @@ managed node group it also asks EKS for the labels and taints. It assumes 110 po
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec.structs import replace
 
 from toolkit.common.text import listed
 from toolkit.errors import InputError
@@ -18,7 +19,8 @@ from toolkit.model.autoscaler.settings import Settings
 from toolkit.model.catalog import Machine
 from toolkit.model.cluster import Cluster, Hosting
 from toolkit.model.nodes import CloudPool, Node, SpotMix
-from toolkit.model.quantity import GIB, MIB, NVIDIA_GPU, parse_amount
+from toolkit.model.platform_labels import is_platform_label
+from toolkit.model.quantity import GIB, MIB, NVIDIA_GPU
 from toolkit.model.selectors import INSTANCE_TYPE, OS, REGION, ZONE
 from toolkit.sources.clouds import aws_wire as wire
 from toolkit.sources.clouds.described import (
@@ -27,6 +29,7 @@ from toolkit.sources.clouds.described import (
     as_text,
     group_options,
     having,
+    resources_in,
     taint_of,
     taints_in,
     texts,
@@ -40,6 +43,9 @@ ENABLED_TAG = "k8s.io/cluster-autoscaler/enabled"
 LACKS_GROUP = "its zones and tags, from `aws autoscaling describe-auto-scaling-groups`"
 _CAPACITY_LABEL = "eks.amazonaws.com/capacityType"
 _DEFAULT_DISK_GIB = 20
+_FAILING = ("CREATE_FAILED", "DELETING", "DELETE_FAILED")
+# These block an update or a deletion, and not a launch.
+_HARMLESS_ISSUES = ("Ec2LaunchTemplateVersionMismatch", "Ec2SecurityGroupDeletionFailure", "PodEvictionFailure")
 _CLUSTER_TAG = re.compile(r"(?:kubernetes\.io/cluster|k8s\.io/cluster-autoscaler)/(?!enabled$)([^/]+)")
 
 
@@ -200,14 +206,27 @@ def tagged_node(tags: Mapping[str, str]) -> Node:
         name="",
         labels=with_prefix(tags, "eks:") | with_prefix(tags, f"{AWS_TEMPLATE_TAG}/label/"),
         taints=taints_in(f"{key}={value}" for key, value in taints.items() if ":" in value),
-        capacity=dict(_resources(tags)),
+        capacity=_resources(tags),
     )
 
 
-def _resources(tags: Mapping[str, str]) -> Iterator[tuple[str, int]]:
-    for name, quantity in with_prefix(tags, f"{AWS_TEMPLATE_TAG}/resources/").items():
-        with suppress(InputError):
-            yield name, parse_amount(name, quantity)
+def _resources(tags: Mapping[str, str]) -> dict[str, int]:
+    return resources_in(with_prefix(tags, f"{AWS_TEMPLATE_TAG}/resources/"))
+
+
+def only_in_tags(tags: Mapping[str, str], nodes: Sequence[Node]) -> set[str]:
+    """The labels that only the autoscaler gets from tags. Those that AWS or an agent sets are left out."""
+    keys = with_prefix(tags, f"{AWS_TEMPLATE_TAG}/label/")
+    return {key for key in keys if not is_platform_label(key) and not any(key in node.labels for node in nodes)}
+
+
+def _fault(group: wire.ScalingGroup, managed: wire.ManagedGroup | None) -> str:
+    """Only codes: a message may name accounts and roles."""
+    issues = [each.code for each in (managed and managed.health and managed.health.issues) or ()]
+    serious = [code for code in dict.fromkeys(issues) if code not in _HARMLESS_ISSUES]
+    status = managed.status if managed else None
+    is_failing = status in _FAILING or (status == "DEGRADED" and (serious or not issues))
+    return ", ".join(filter(None, [group.status, status if is_failing else None, *serious]))
 
 
 def _least_size(wanted: wire.Requirements | None) -> dict[str, int]:
@@ -251,7 +270,7 @@ def _described(group: wire.ScalingGroup, records: AwsRecords, nodes: list[Node],
         own = [(taint_of(each.key, each.value, each.effect), each.value) for each in managed.taints or ()]
         seen_taints += tuple(taint for taint, value in own if value is not None)
         real_taints += tuple(taint for taint, _ in own)
-        capacity |= dict(_resources(texts(managed.tags)))
+        capacity |= _resources(texts(managed.tags))
         if not group.availability_zones:
             lacks = LACKS_GROUP
     elif MANAGED_LABEL in selector:
@@ -280,8 +299,17 @@ def _described(group: wire.ScalingGroup, records: AwsRecords, nodes: list[Node],
     for label, name in selector.items():
         kind = "EKS managed node group" if label == MANAGED_LABEL else "eksctl node group"
         values |= {"name": name, "node_selector": selector, "pool": CloudPool(kind=kind, name=name)}  # type: ignore[arg-type]
-    if any(each.process_name == "Launch" for each in group.suspended_processes):
-        values["out_of_stock"] = True
+    paused = any(each.process_name == "Launch" for each in group.suspended_processes)
+    values["pool"] = replace(values["pool"], paused=paused, fault=_fault(group, managed))
+    # As without stock, the group accepts an order and starts no instance.
+    values |= {"out_of_stock": True} if paused else {}
+    # Without a launch template of the user's, a managed group's nodes get only the labels that EKS lists.
+    shows_labels = (managed and not managed.launch_template) or (
+        not lacks and (kubelet.shows_all_labels or (managed and launch != wire.Launch() and not launch.user_data))
+    )
+    absent = only_in_tags(tags, nodes) if shows_labels else set()
+    from_eks = texts(managed.labels) if managed else {}
+    real_labels = {key: value for key, value in labels.items() if key not in absent} | from_eks
     return DescribedGroup(
         id=group.auto_scaling_group_name,
         nodes=nodes,
@@ -289,9 +317,11 @@ def _described(group: wire.ScalingGroup, records: AwsRecords, nodes: list[Node],
         assumed=Node(name="", labels=labels, taints=tuple(dict.fromkeys(seen_taints)), capacity=capacity),
         real=Node(
             name="",
-            labels=labels | selector | windows | kubelet.labels,
+            labels=real_labels | selector | windows | kubelet.labels,
             taints=tuple(dict.fromkeys(real_taints or seen_taints)),
             capacity=devices | real_size,
         ),
+        reservation=kubelet.reservation,
+        notes=kubelet.notes,
         lacks=lacks,
     )

@@ -73,6 +73,7 @@ class ScalingGroup(_Pascal):
     instances: tuple[_Instance, ...] = ()
     suspended_processes: tuple[_Process, ...] = ()
     tags: tuple[Tag, ...] = ()
+    status: str | None = None
 
 
 class _Volume(_Pascal):
@@ -166,6 +167,14 @@ class _Resources(raw.Wire):
     auto_scaling_groups: tuple[_Named, ...] = ()
 
 
+class _Issue(raw.Wire):
+    code: str = ""
+
+
+class _Health(raw.Wire):
+    issues: tuple[_Issue, ...] | None = None
+
+
 class ManagedGroup(raw.Wire):
     nodegroup_name: str
     scaling_config: _Scaling
@@ -179,3 +188,6 @@ class ManagedGroup(raw.Wire):
     taints: tuple[NodeTaint, ...] | None = None
     tags: dict[str, Scalar] | None = None
     resources: _Resources | None = None
+    launch_template: _Named | None = None
+    status: str | None = None
+    health: _Health | None = None

@@ -10,7 +10,9 @@ from toolkit.errors import InputError
 from toolkit.model.catalog import Machine
 from toolkit.model.cluster import Hosting
 from toolkit.model.nodes import Node
+from toolkit.model.quantity import parse_amount
 from toolkit.model.selectors import Taint
+from toolkit.sources.machines.reservation import Reservation
 from toolkit.sources.node_groups.templates import read_taint
 
 Scalar = str | bool | int | float | None
@@ -38,6 +40,8 @@ class DescribedGroup:
     """What boots, as far as the description shows. The platform's reservation is still to be taken off."""
     reserves: bool = False
     """The autoscaler takes the reservation off its template too."""
+    reservation: Reservation = field(default_factory=Reservation)
+    notes: tuple[str, ...] = ()
     lacks: str = ""
     """As `Template.lacks`."""
 
@@ -98,6 +102,15 @@ def group_options(given: Mapping[str, str]) -> dict[str, Any]:
         with suppress(InputError, ValueError):
             options[name] = read(given[key])
     return options
+
+
+def resources_in(quantities: Mapping[str, str]) -> dict[str, int]:
+    """The autoscaler skips one that it cannot read."""
+    found = {}
+    for name, quantity in quantities.items():
+        with suppress(InputError):
+            found[name] = parse_amount(name, quantity)
+    return found
 
 
 def having(nodes: Iterable[Node], labels: Mapping[str, str]) -> list[Node]:

@@ -16,6 +16,7 @@ from toolkit.sources.clouds.aws import (
     LACKS_GROUP,
     MANAGED_LABEL,
     is_discovered,
+    only_in_tags,
     place_labels,
     spot_values,
     tagged_node,
@@ -33,6 +34,7 @@ from toolkit.sources.clouds.described import (
     texts,
     with_prefix,
 )
+from toolkit.sources.clouds.user_data import KubeletConfig, node_configs, read_kubelet
 from toolkit.sources.kube import raw
 from toolkit.sources.machines.sizing import STORAGE
 
@@ -70,6 +72,8 @@ class _Group(raw.Wire):
     labels: dict[str, Scalar] | None = None
     taints: list[NodeTaint] | dict[str, Scalar] | None = None
     tags: dict[str, Scalar] | None = None
+    kubelet_extra_config: KubeletConfig | None = None
+    override_bootstrap_command: str | None = None
     propagate_tags: bool = field(name="propagateASGTags", default=False)
 
 
@@ -149,9 +153,12 @@ def _described(
         for size in (group.min_size, group.desired_capacity, min(_DEFAULT_NODES, group.max_size or 2))
         if size is not None
     )
-    real_size = {STORAGE: group.volume_size * GIB} | (
-        {"pods": group.max_pods_per_node} if group.max_pods_per_node else {}
-    )
+    script = group.override_bootstrap_command or ""
+    kubelet = read_kubelet(script, *node_configs(script), group.kubelet_extra_config or KubeletConfig())
+    max_pods = kubelet.max_pods or group.max_pods_per_node
+    real_size = {STORAGE: group.volume_size * GIB} | ({"pods": max_pods} if max_pods else {})
+    absent = set() if script or group.launch_template else only_in_tags(tags, nodes)
+    real_labels = {key: value for key, value in labels.items() if key not in absent} | own | kubelet.labels
     return DescribedGroup(
         id=name,
         nodes=nodes,
@@ -176,9 +183,11 @@ def _described(
         ),
         real=Node(
             name="",
-            labels=labels | own | ({OS: "windows"} if group.ami_family.startswith("Windows") else {}),
-            taints=_taints(group),
+            labels=real_labels | ({OS: "windows"} if group.ami_family.startswith("Windows") else {}),
+            taints=tuple(dict.fromkeys((*_taints(group), *kubelet.taints))),
             capacity={key: value for key, value in tagged.capacity.items() if "/" in key} | real_size,
         ),
+        reservation=kubelet.reservation,
+        notes=kubelet.notes,
         lacks=LACKS_GROUP if group.subnets and not zones else "",
     )

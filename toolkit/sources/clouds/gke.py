@@ -4,16 +4,19 @@ GKE's autoscaler reads the pool's labels, taints and reservation, so its templat
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import polars as pl
 from msgspec import field
 
 from toolkit.common.text import listed
 from toolkit.errors import InputError
 from toolkit.model.catalog import GKE_GPU_CLIENTS_LABEL, GKE_GPU_LABEL
 from toolkit.model.cluster import Cluster, Hosting
+from toolkit.model.frames import node_frame, pod_frame
 from toolkit.model.nodes import CloudPool, Node
-from toolkit.model.quantity import GIB, NVIDIA_GPU
+from toolkit.model.quantity import GIB, MIB, NVIDIA_GPU
 from toolkit.model.selectors import ARCH, INSTANCE_TYPE, OS, REGION, ZONE, Taint
 from toolkit.sources.clouds.aws_wire import NodeTaint
 from toolkit.sources.clouds.described import DescribedGroup, Description, Scalar, having, taint_of, texts
@@ -22,6 +25,8 @@ from toolkit.sources.machines.sizing import STORAGE
 from toolkit.sources.machines.type_names import arch_of, gcp_gpu_of
 
 POOL_LABEL = "cloud.google.com/gke-nodepool"
+_SANDBOX = "sandbox.gke.io/runtime"
+_FAILING = ("ERROR", "RUNNING_WITH_ERROR", "STOPPING")
 _DEFAULT_DISK_GB, _LOCAL_SSD_GIB = 100, 375
 _INSTANCE_GROUP = re.compile(r".*/zones/([^/]+)/instanceGroup(?:Manager)?s/([^/]+)")
 
@@ -42,6 +47,15 @@ class _LocalSsds(raw.Wire):
     local_ssd_count: raw.Count = 0
 
 
+class _HugePages(raw.Wire):
+    small: raw.Count = field(name="hugepageSize2m", default=0)
+    large: raw.Count = field(name="hugepageSize1g", default=0)
+
+
+class _Linux(raw.Wire):
+    hugepages: _HugePages = field(default_factory=_HugePages)
+
+
 class _Config(raw.Wire):
     machine_type: str = ""
     disk_size_gb: raw.Count = _DEFAULT_DISK_GB
@@ -52,6 +66,16 @@ class _Config(raw.Wire):
     taints: tuple[NodeTaint, ...] = ()
     accelerators: tuple[_Accelerator, ...] = ()
     ephemeral_storage_local_ssd_config: _LocalSsds = field(default_factory=_LocalSsds)
+    ephemeral_storage_config: _LocalSsds = field(default_factory=_LocalSsds)
+    local_nvme_ssd_block_config: _LocalSsds = field(default_factory=_LocalSsds)
+    local_ssd_count: raw.Count = 0
+    linux_node_config: _Linux = field(default_factory=_Linux)
+    workload_metadata_config: dict[str, Scalar] = field(default_factory=dict)
+    sandbox_config: dict[str, Scalar] = field(default_factory=dict)
+
+    @property
+    def ephemeral_ssds(self) -> int:
+        return self.ephemeral_storage_local_ssd_config.local_ssd_count or self.ephemeral_storage_config.local_ssd_count
 
     @property
     def has_gpus(self) -> bool:
@@ -77,6 +101,7 @@ class NodePool(raw.Wire):
     max_pods_constraint: _PodLimit = field(default_factory=_PodLimit)
     locations: tuple[str, ...] = ()
     instance_group_urls: tuple[str, ...] = ()
+    status: str = ""
 
 
 class _Limit(raw.Wire):
@@ -143,10 +168,20 @@ def _the_cluster(clusters: Sequence[GkeCluster], cluster: Cluster) -> GkeCluster
     return clusters[0]
 
 
+def _busiest(cluster: Cluster, nodes: Sequence[Node], number: int) -> Counter[str | None]:
+    """By zone. A total minimum holds no node in particular, so it counts against those that stay in any case."""
+    if not (number and nodes):
+        return Counter()
+    shares = (pl.col(f"requested_{name}") / pl.col(f"allocatable_{name}") for name in ("cpu_milli", "memory_bytes"))
+    own = node_frame(cluster, pod_frame(cluster)).filter(pl.col("name").is_in([node.name for node in nodes]))
+    return Counter(own.sort(pl.max_horizontal(shares), descending=True, maintain_order=True)["zone"].head(number))
+
+
 def _groups(pool: NodePool, cluster: Cluster, taints_gpus: bool) -> Iterator[DescribedGroup]:
     urls = {match[1]: match[0] for match in map(_INSTANCE_GROUP.fullmatch, pool.instance_group_urls) if match}
     own, scaling = having(cluster.nodes, {POOL_LABEL: pool.name}), pool.autoscaling
     zones = sorted({*urls, *pool.locations})
+    needed = _busiest(cluster, own, scaling.total_min_node_count)
     for number, zone in enumerate(zones):
         nodes = [node for node in own if node.zone == zone]
         low, high = scaling.min_node_count, scaling.max_node_count
@@ -154,7 +189,8 @@ def _groups(pool: NodePool, cluster: Cluster, taints_gpus: bool) -> Iterator[Des
             # The zones share the pool's room, so that together they cannot pass its maximum.
             room = max(0, scaling.total_max_node_count - len(own))
             high = len(nodes) + (room + len(zones) - 1 - number) // len(zones)
-            low = min(high, (scaling.total_min_node_count + len(zones) - 1 - number) // len(zones))
+            absent = max(0, scaling.total_min_node_count - len(own))
+            low = min(high, needed[zone] + (absent + len(zones) - 1 - number) // len(zones))
         yield DescribedGroup(
             id=urls.get(zone, f"{pool.name}-{zone}").replace("/instanceGroupManagers/", "/instanceGroups/"),
             nodes=nodes,
@@ -167,7 +203,10 @@ def _groups(pool: NodePool, cluster: Cluster, taints_gpus: bool) -> Iterator[Des
                 "max_size": high if scaling.enabled else len(nodes),
                 "spot": pool.config.spot or pool.config.preemptible,
                 "pool": CloudPool(
-                    kind="GKE node pool", name=pool.name, total_limits=bool(scaling.total_max_node_count)
+                    kind="GKE node pool",
+                    name=pool.name,
+                    total_limits=bool(scaling.total_max_node_count),
+                    fault=pool.status if pool.status in _FAILING else "",
                 ),
             },
             assumed=_node(pool, zone, taints_gpus),
@@ -176,6 +215,24 @@ def _groups(pool: NodePool, cluster: Cluster, taints_gpus: bool) -> Iterator[Des
             if any(each.gpu_partition_size for each in pool.config.accelerators)
             else "",
         )
+
+
+def _feature_labels(config: _Config) -> dict[str, str]:
+    """Those that GKE sets for what a pool has turned on."""
+    features = {
+        "cloud.google.com/gke-spot": config.spot,
+        "cloud.google.com/gke-preemptible": config.preemptible,
+        "cloud.google.com/gke-gpu": config.has_gpus,
+        "cloud.google.com/gke-ephemeral-storage-local-ssd": config.ephemeral_ssds,
+        "cloud.google.com/gke-local-nvme-ssd": config.local_nvme_ssd_block_config.local_ssd_count,
+        "cloud.google.com/gke-local-ssd": config.local_ssd_count,
+        "iam.gke.io/gke-metadata-server-enabled": {"GKE_METADATA", "GKE_METADATA_SERVER"}
+        & set(config.workload_metadata_config.values()),
+    }
+    image = config.image_type.lower().partition("_")[0]
+    labels = {key: "true" for key, is_on in features.items() if is_on}
+    labels |= {"cloud.google.com/gke-os-distribution": image} if image in ("cos", "ubuntu") else {}
+    return labels | ({_SANDBOX: "gvisor"} if "gvisor" in map(str.lower, texts(config.sandbox_config).values()) else {})
 
 
 def _node(pool: NodePool, zone: str, taints_gpus: bool) -> Node:
@@ -192,11 +249,13 @@ def _node(pool: NodePool, zone: str, taints_gpus: bool) -> Node:
         else "preemptible"
         if config.preemptible
         else "standard",
-        **({"cloud.google.com/gke-spot": "true"} if config.spot else {}),
-        **({"cloud.google.com/gke-preemptible": "true"} if config.preemptible else {}),
+        **_feature_labels(config),
     }
-    disk = config.ephemeral_storage_local_ssd_config.local_ssd_count * _LOCAL_SSD_GIB or config.disk_size_gb
+    disk = config.ephemeral_ssds * _LOCAL_SSD_GIB or config.disk_size_gb
     capacity = {"pods": pool.max_pods_constraint.max_pods_per_node, STORAGE: disk * GIB}
+    pages = config.linux_node_config.hugepages
+    huge = {"hugepages-2Mi": pages.small * 2 * MIB, "hugepages-1Gi": pages.large * GIB}
+    capacity |= {name: size for name, size in huge.items() if size}
     taints = [taint_of(each.key, each.value, each.effect) for each in config.taints]
     for gpu in config.accelerators[:1]:
         labels[GKE_GPU_LABEL] = gpu.accelerator_type
@@ -209,6 +268,7 @@ def _node(pool: NodePool, zone: str, taints_gpus: bool) -> Node:
             )
     # GKE adds these taints itself.
     taints += [Taint(NVIDIA_GPU, "present")] if config.has_gpus and taints_gpus else []
+    taints += [Taint(_SANDBOX, labels[_SANDBOX])] if _SANDBOX in labels else []
     taints += [Taint(ARCH, "arm64")] if arch_of(machine) == "arm64" else []
     taints += [Taint("node.kubernetes.io/os", "windows")] if labels[OS] == "windows" else []
     return Node(name="", labels=labels | texts(config.labels), taints=tuple(dict.fromkeys(taints)), capacity=capacity)

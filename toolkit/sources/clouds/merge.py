@@ -106,12 +106,13 @@ def _template(described: DescribedGroup, group: NodeGroup, sizer: Sizer, warning
             warnings.append(f"Node group {group.name}: the {unknown} is unknown. Add {what}.")
         return None
     if described.reserves:
-        sized, notes = sizer.sized(node)
+        sized, notes = sizer.reserving(node, described.reservation)
         return Template(node=sized, origin="cloud description", notes=notes, lacks=described.lacks)
     capacity = {"pods": DEFAULT_MAX_PODS} | node.capacity
     assumed = replace(node, capacity=capacity, allocatable=capacity)
     real = _smallest(_named(described.real or described.assumed, group), group, sizer)
-    sized, notes = sizer.sized(real)
+    sized, notes = sizer.reserving(real, described.reservation)
+    notes += described.notes
     return Template(node=assumed, origin="cloud description", real=sized, notes=notes, lacks=described.lacks)
 
 

@@ -10,7 +10,7 @@ from toolkit.model.quantity import GIB, MIB
 from toolkit.sources.machines.type_names import GCP_SHARED_CORE_GIB
 
 DEFAULT_MAX_PODS = 110
-_EVICTION_THRESHOLD = 100 * MIB
+EVICTION_THRESHOLD = 100 * MIB
 _AWS_BURSTABLE_PODS = {"nano": 4, "micro": 4, "small": 11, "medium": 17, "large": 35}
 
 
@@ -51,12 +51,12 @@ def _eks_max_pods(machine: Machine) -> int:
 
 def _gke_memory(machine: Machine) -> float:
     tiers = ((4, 0.25), (8, 0.2), (16, 0.1), (128, 0.06), (inf, 0.02))
-    return max(255 * MIB, _tiered(machine.memory_bytes / GIB, *tiers) * GIB) + _EVICTION_THRESHOLD
+    return max(255 * MIB, _tiered(machine.memory_bytes / GIB, *tiers) * GIB) + EVICTION_THRESHOLD
 
 
 def _aks_memory(machine: Machine) -> float:
     for_pods = (20 * (machine.max_pods or DEFAULT_MAX_PODS) + 50) * MIB
-    return min(for_pods, machine.memory_bytes / 4) + _EVICTION_THRESHOLD
+    return min(for_pods, machine.memory_bytes / 4) + EVICTION_THRESHOLD
 
 
 def _doks_memory(machine: Machine) -> float:
@@ -69,7 +69,7 @@ _RULES = {
     "EKS": Rules(
         title="EKS",
         cpu=_tiered_cpu,
-        memory=lambda machine: (11 * _eks_max_pods(machine) + 255) * MIB + _EVICTION_THRESHOLD,
+        memory=lambda machine: (11 * _eks_max_pods(machine) + 255) * MIB + EVICTION_THRESHOLD,
         max_pods=_eks_max_pods,
         kernel=lambda memory: memory * 0.03 + 200 * MIB,
         disk=lambda disk: disk * 0.9 - GIB,
@@ -88,7 +88,7 @@ _RULES = {
     "OpenShift": Rules(
         title="OpenShift",
         cpu=lambda machine: 500,
-        memory=lambda machine: GIB + _EVICTION_THRESHOLD,
+        memory=lambda machine: GIB + EVICTION_THRESHOLD,
         max_pods=lambda machine: 250,
     ),
     "digitalocean": Rules(title="DOKS", cpu=lambda machine: 100, memory=_doks_memory, kernel=lambda memory: 0),

@@ -14,6 +14,7 @@ from toolkit.model.nodes import Node
 from toolkit.model.quantity import GIB, MIB, NVIDIA_GPU, to_readable
 from toolkit.model.selectors import ARCH, OS
 from toolkit.sources.machines.platform_rules import rules_of
+from toolkit.sources.machines.reservation import Reservation
 from toolkit.sources.machines.type_names import arch_of, gcp_gpu_of, machine_from_name
 
 STORAGE = "ephemeral-storage"
@@ -31,6 +32,10 @@ def is_same_size(capacity: Mapping[str, int], other: Mapping[str, int]) -> bool:
     low, high = sorted((capacity.get("memory", 0), other.get("memory", 0)))
     gpus = {name for name in (*capacity, *other) if "gpu" in name}
     return low >= high * _LEAST_REPORTED_SHARE and all(capacity.get(n, 0) == other.get(n, 0) for n in ("cpu", *gpus))
+
+
+def _huge_pages(node: Node) -> int:
+    return sum(size for name, size in node.capacity.items() if name.startswith("hugepages-"))
 
 
 class Sizer:
@@ -100,6 +105,24 @@ class Sizer:
             allocatable=dict(sorted((capacity | estimates | node.allocatable).items())),
         )
         return Sized(node, self._notes(node, unstated, twin))
+
+    def reserving(self, node: Node, reservation: Reservation) -> Sized:
+        """As `sized`, for a node whose kubelet has settings of its own, or which has huge pages."""
+        usual, twin = self.sized(node), self._same_size(node, None)
+        own = {}
+        for name, rule in (("cpu", self.rules.cpu), ("memory", self.rules.memory)):
+            size = node.capacity[name]
+            if name == "memory":
+                size = twin.capacity[name] if twin else size - round(self.rules.kernel(size) / MIB) * MIB
+            if (reserved := reservation.of(name, size, rule(self._as_machine(usual.node)))) is not None:
+                own[name] = max(0, size - reserved)
+        if huge := _huge_pages(node) - (_huge_pages(twin) if twin else 0):
+            own.setdefault("memory", max(0, usual.node.allocatable["memory"] - huge))
+        if not own:
+            return usual
+        sized = self.sized(replace(node, allocatable=own))
+        amounts = listed(f"{to_readable(name, amount)} {name}" for name, amount in own.items())
+        return Sized(sized.node, (*sized.notes, f"its own node settings leave about {amounts} allocatable."))
 
     def _same_size(self, node: Node, like: Node | None) -> Node | None:
         cpu, memory = node.capacity["cpu"], node.capacity["memory"]

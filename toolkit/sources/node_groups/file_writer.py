@@ -60,7 +60,9 @@ def _group(group: NodeGroup, own: Sequence[Node], all_nodes: Sequence[Node]) -> 
                 zeroOrMax=group.zero_or_max or None,
                 autoscaled=None if group.autoscaled else False,
                 # A stock-out that the cloud reports will pass, and the file would keep it.
-                outOfStock=True if group.out_of_stock and not group.backoff else None,
+                outOfStock=True
+                if group.out_of_stock and not (group.backoff or (group.pool and group.pool.paused))
+                else None,
                 zones=list(group.zones) or None,
                 **options,
                 # With a selector, an id that we only assumed would count as the autoscaler's.

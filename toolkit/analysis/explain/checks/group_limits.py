@@ -31,6 +31,13 @@ def cloud_error(group: NodeGroup) -> str:
     return ": ".join(filter(None, [backoff.code, backoff.message])) if backoff else ""
 
 
+def why_paused(group: NodeGroup) -> str | None:
+    if not (group.pool and group.pool.paused and (group.out_of_stock or group.resize_error)):
+        return None
+    state = "is stopped" if group.pool.kind == "AKS node pool" else "has its Launch process suspended"
+    return f"{state}, so it starts no node"
+
+
 def growth_blockers(context: Context, groups: Sequence[NodeGroup], limits: Limits, number: int) -> Iterator[Blocker]:
     """`groups` are the context's, at the sizes that they have by then."""
     group, start, readiness = groups[number], context.groups[number], context.readiness
@@ -38,7 +45,9 @@ def growth_blockers(context: Context, groups: Sequence[NodeGroup], limits: Limit
         ready = readiness.count(start, "Ready")
         text = f"the autoscaler finds the group unhealthy, with {ready:,} of {count(start.target_size, 'node')} ready"
         yield Blocker(Check.UNHEALTHY, text, SkipReason.NOT_READY, needed=start.target_size, available=ready)
-    if start.backoff:
+    if paused := why_paused(group):
+        yield Blocker(Check.OUT_OF_STOCK, f"the group {paused}", SkipReason.IN_BACKOFF)
+    elif start.backoff:
         error = f" ({quoted(cloud_error(start))})" if cloud_error(start) else ""
         yield Blocker(Check.BACKOFF, f"the group is backing off after a failed scale-up{error}", SkipReason.IN_BACKOFF)
     elif group.resize_error:

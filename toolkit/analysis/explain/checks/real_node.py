@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from toolkit.analysis.explain.checks.blockers import Blocker, Check
 from toolkit.analysis.explain.checks.labels import Mismatch
-from toolkit.analysis.explain.wording import amount
+from toolkit.analysis.explain.wording import amount, requirement_text
 from toolkit.model.autoscaler.platforms import AWS_TEMPLATE_TAG, CAPACITY_ANNOTATION
 from toolkit.model.nodes import NodeGroup
-from toolkit.model.selectors import ZONE
+from toolkit.model.platform_labels import may_be_in_template
+from toolkit.model.selectors import ZONE, Requirement
 
 _ON_AWS = ("Auto Scaling group", "eksctl node group", "EKS managed node group")
 
@@ -36,6 +37,8 @@ def beside_real_node(group: NodeGroup, assumed: Sequence[Blocker], real: Sequenc
             and (blocker.check, blocker.resource, blocker.cause) not in known
         ):
             yield _unforeseen(group, blocker, is_added=not assumed)
+        elif isinstance(blocker.cause, Mismatch) and not assumed:
+            yield _only_assumed(group, blocker, blocker.cause.requirement)
         elif not assumed:
             yield blocker
 
@@ -53,13 +56,26 @@ def _hinted(group: NodeGroup, blocker: Blocker) -> Blocker:
             blocker, text=f"{blocker.text}, as the autoscaler assumes one zone for a group that spans several"
         )
     if value is not None and wanted.accepts(value):
-        text = (
-            f"the autoscaler cannot see the label {wanted.key}={value}, which the pod requires and a new node will have"
-        )
+        sees = "may not see" if group.pool and may_be_in_template(group.pool.kind, wanted.key) else "cannot see"
+        text = f"the autoscaler {sees} the label {wanted.key}={value}, which the pod requires and a new node will have"
         return Blocker(Check.UNSEEN_LABEL, f"{text}; {how}" if how else text, blocker.reason, Mismatch(wanted))
     if blocker.check is Check.MISSING_LABEL and how:
         return replace(blocker, text=f"{blocker.text}. If its nodes have that label, {how}")
     return blocker
+
+
+def _only_assumed(group: NodeGroup, blocker: Blocker, wanted: Requirement) -> Blocker:
+    assert group.template
+    if (
+        wanted.key not in group.template.node.labels
+        or wanted.key in (group.template.real or group.template.node).labels
+    ):
+        return blocker
+    text = (
+        f"the pod requires {requirement_text(wanted)}, which only a node-template tag claims. The autoscaler adds a "
+        "node, but a tag gives that node no label"
+    )
+    return Blocker(Check.MISSING_LABEL, text, blocker.reason, Mismatch(wanted))
 
 
 def _unforeseen(group: NodeGroup, blocker: Blocker, *, is_added: bool) -> Blocker:

@@ -7,6 +7,7 @@ from itertools import islice, product
 
 from toolkit.analysis.explain.case import Case, GroupFit, SimilarPods
 from toolkit.analysis.explain.checks.blockers import Blocker, Check
+from toolkit.analysis.explain.checks.group_limits import why_paused
 from toolkit.analysis.explain.checks.labels import Mismatch, clears_at_startup
 from toolkit.analysis.explain.fixes import steps
 from toolkit.analysis.explain.fixes.new_groups import new_groups
@@ -14,6 +15,8 @@ from toolkit.analysis.explain.fixes.relaxing import relaxations
 from toolkit.analysis.explain.fixes.steps import FixStep
 from toolkit.common.text import node_groups
 from toolkit.engine import MAX_NODES_TOTAL, PodStatus, overstated, same_machine
+from toolkit.model.nodes import Node
+from toolkit.model.platform_labels import is_platform_label, may_be_in_template
 from toolkit.model.quantity import GIB, MIB, NVIDIA_GPU, is_bytes
 from toolkit.model.selectors import ARCH, Taint
 
@@ -27,6 +30,7 @@ _NEVER_TOLERATED = re.compile(
     r"CriticalAddonsOnly|node-role\.kubernetes\.io/(control-plane|master|etcd)|components\.gke\.io/.*"
     r"|node\.kubernetes\.io/.*|(.*/)?(arch|os)"
 )
+_DEVICE_LABEL = re.compile(r"(?i)gpu|accelerator|nvidia|neuron|\btpu")
 
 
 def weight(candidate: Candidate) -> float:
@@ -115,6 +119,8 @@ def _steps_for(case: Case, similar: SimilarPods, fit: GroupFit, blocker: Blocker
     match blocker.check:
         case Check.MAX_SIZE | Check.NOT_AUTOSCALED if group.exists:
             yield steps.raise_max_size(context, group, name, nodes, waiting)
+        case Check.OUT_OF_STOCK if why_paused(group):
+            yield steps.resume(context, group, name)
         case Check.LIMIT if blocker.resource and blocker.needed and blocker.available:
             resource, per_node = blocker.resource, fit.inspector.limits.per_node
             sizes = [1 if resource == MAX_NODES_TOTAL else each.get(resource, 0) for each in per_node]
@@ -127,7 +133,8 @@ def _steps_for(case: Case, similar: SimilarPods, fit: GroupFit, blocker: Blocker
             yield from _lowered(case, blocker, margins.get(blocker.resource or "", 0))
         case Check.UNSEEN_LABEL if isinstance(cause, Mismatch) and group.template and group.template.real:
             key = cause.requirement.key
-            yield steps.declare_label(context, group, name, key, group.template.real.labels[key])
+            if not (group.pool and may_be_in_template(group.pool.kind, key)):
+                yield steps.declare_label(context, group, name, key, group.template.real.labels[key])
         case Check.UNDECLARED if fit.template and blocker.resource and blocker.needed and group.exists:
             real = same_machine(context, fit.template.node) or (group.template.real if group.template else None)
             size = real.allocatable.get(blocker.resource, 0) if real else 0
@@ -171,6 +178,14 @@ def _for_taint(case: Case, similar: SimilarPods, fit: GroupFit, taint: Taint) ->
     yield steps.tolerate(case.workload, taint, node_groups(having, 3), 6 if wastes_gpus else 2.5)
 
 
+def _may_add(fit: GroupFit, key: str, value: str) -> bool:
+    """Not if the platform sets the label, or if it would claim a device or a spot machine that the group lacks."""
+    capacity = fit.template.node.capacity if fit.template else {}
+    lacks_device = _DEVICE_LABEL.search(key) and not any("/" in name and size for name, size in capacity.items())
+    lacks_spot = Node(name="", labels={key: value}).spot and not fit.group.spot
+    return not (is_platform_label(key) or lacks_device or lacks_spot)
+
+
 def _for_label(case: Case, similar: SimilarPods, fit: GroupFit, mismatch: Mismatch) -> Iterator[FixStep]:
     wanted, template = mismatch.requirement, fit.template
     in_affinity = wanted not in similar.spec.shape.node_selector
@@ -186,9 +201,10 @@ def _for_label(case: Case, similar: SimilarPods, fit: GroupFit, mismatch: Mismat
         return
     # Kubernetes' own labels state facts about the machine, so adding one would be false.
     is_fact = wanted.key.partition("/")[0].endswith(("kubernetes.io", "k8s.io")) and "node-role" not in wanted.key
-    absent = template is not None and wanted.key not in template.node.labels and fit.group.exists
-    if absent and not is_fact and wanted.operator in ("In", "Exists"):
-        value = wanted.values[0] if wanted.values else "true"
+    real = fit.group.template.real if fit.group.template and template and not template.sampled else None
+    absent = template is not None and wanted.key not in (real or template.node).labels and fit.group.exists
+    value = wanted.values[0] if wanted.values else "true"
+    if absent and _may_add(fit, wanted.key, value) and wanted.operator in ("In", "Exists"):
         own = (node for node in case.context.cluster.nodes if node.group == fit.group.id)
         is_real = any(wanted.accepts(node.labels.get(wanted.key)) for node in own)
         is_empty = template is not None and template.origin != "running node"

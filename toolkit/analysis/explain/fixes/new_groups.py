@@ -1,8 +1,9 @@
 """A group that the cluster lacks: like one that it has, but somewhere else or of larger machines."""
 
 from collections.abc import Iterator, Mapping
-from itertools import count
 from typing import Any
+
+from msgspec.structs import replace
 
 from toolkit.analysis.explain.case import Case, GroupFit, SimilarPods
 from toolkit.analysis.explain.checks.blockers import NEW_ZONE, Blocker, Check
@@ -10,6 +11,7 @@ from toolkit.analysis.explain.checks.labels import Mismatch
 from toolkit.analysis.explain.fixes import steps
 from toolkit.analysis.explain.fixes.steps import FixStep
 from toolkit.analysis.explain.wording import amount
+from toolkit.analysis.pool_commands import NewPool, free_name
 from toolkit.common.text import listed
 from toolkit.model.nodes import MachineType, Node
 from toolkit.model.quantity import GIB, NVIDIA_GPU, to_quantity
@@ -66,6 +68,7 @@ def _like(case: Case, similar: SimilarPods, fit: GroupFit) -> FixStep | None:
         what = [f"in a zone that the cluster does not use yet (here {NEW_ZONE})"]
     template: dict[str, Any] = {}
     price = fit.group.price_per_hour if _ARCH not in labels else None
+    larger = None
     if too_small:
         machine = _cheapest_machine(case, similar, fit)
         larger = machine.template.node if machine else _enlarged(node, too_small)
@@ -78,12 +81,32 @@ def _like(case: Case, similar: SimilarPods, fit: GroupFit) -> FixStep | None:
         labels |= {INSTANCE_TYPE: machine.name if machine else ""} if INSTANCE_TYPE in node.labels else {}
     if labels:
         template["labels"] = labels
-    taken = {name for group in case.context.cluster.groups for name in (group.id, group.name)}
-    stem = f"{fit.group.name}-{'larger' if too_small else next(iter(labels.values())).lower()}"
-    name = next(name for n in count(1) if (name := stem + f"-{n}" * (n > 1)) not in taken)
+    suffix = "larger" if too_small else next(iter(labels.values())).lower()
+    pool = _pool(free_name(case.context.cluster, fit.group, node, suffix), fit, node, labels, larger)
     waiting = len(case.context.compiled.profile_of)
     inherited = _inherited(node, similar)
-    return steps.new_group(name, fit.group, ", ".join(what), template, inherited, price, similar.count, waiting)
+    return steps.new_group(case.context, pool, ", ".join(what), template, inherited, price, similar.count, waiting)
+
+
+def _pool(name: str, fit: GroupFit, node: Node, labels: Mapping[str, str], larger: Node | None) -> NewPool:
+    """`labels` and `larger` are how its nodes differ from `node`."""
+    # Another size or architecture needs another machine type.
+    machine = labels.get(INSTANCE_TYPE, "" if larger or _ARCH in labels else node.machine_type or "")
+    new = replace(
+        node,
+        labels={**node.labels, **labels, **dict.fromkeys((INSTANCE_TYPE, BETA_LABELS[INSTANCE_TYPE]), machine)},
+        capacity=(larger or node).capacity,
+    )
+    zones = (
+        [value for key, value in labels.items() if key.endswith("/zone")][:1] or fit.group.zones or [node.zone or ""]
+    )
+    sizes = (
+        amount(each, new.capacity[each])
+        for each in ("cpu", "memory", *sorted(_DEVICES - {"ephemeral-storage"}))
+        if new.capacity.get(each)
+    )
+    needs = listed([*sizes, *filter(None, [labels.get(_ARCH)])])
+    return NewPool(name, fit.group, new, tuple(filter(None, zones)), needs)
 
 
 def _inherited(node: Node, similar: SimilarPods) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The flag, YAML or command that applies a change. Names from the cluster are quoted wherever they go."""
 
 import json
-import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -12,6 +11,7 @@ from toolkit.engine import Context
 from toolkit.model.autoscaler.platforms import AWS_TEMPLATE_TAG, CAPACITY_ANNOTATION
 from toolkit.model.names import Subject
 from toolkit.model.nodes import NodeGroup
+from toolkit.model.platform_labels import is_platform_label
 from toolkit.model.quantity import parse_amount, to_quantity
 from toolkit.model.selectors import Selector, Taint
 from toolkit.model.shape import AffinityTerm
@@ -20,7 +20,6 @@ from toolkit.model.workloads import Workload
 _PATCHABLE = ("Deployment", "StatefulSet", "DaemonSet")
 _KNOWN_KINDS = (*_PATCHABLE, "ReplicaSet", "Job", "CronJob", "Pod")
 _REVISION_LABELS = ("pod-template-hash", "controller-revision-hash")
-_PLATFORM_LABEL = re.compile(r"(kubernetes|k8s|gke)\.io/|\.(google|azure)\.com/|^(agentpool|storage\w+)$")
 
 
 def _snippet(where: str, content: Any) -> str:
@@ -199,7 +198,7 @@ def group_label(context: Context, group: NodeGroup, key: str, value: str) -> str
     nodes = [node for node in context.cluster.nodes if node.group == group.id]
     where = f"Add to the node labels of the pool {group.name}" + ", and to its running nodes" * bool(nodes)
     labels = nodes[0].labels if nodes else group.template.node.labels if group.template else {}
-    own = {name: text for name, text in labels.items() if not _PLATFORM_LABEL.search(name)}
+    own = {name: text for name, text in labels.items() if not is_platform_label(name)}
     if command := commands.add_label(context.cluster, group, own, key, value):
         return command
     if _platform(context) == "aws":

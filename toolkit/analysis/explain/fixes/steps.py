@@ -12,6 +12,7 @@ from toolkit.analysis.explain.checks.group_limits import limit_amount, limit_fla
 from toolkit.analysis.explain.fixes import snippets
 from toolkit.analysis.explain.fixes.fix import Change
 from toolkit.analysis.explain.wording import amount, requirement_text, told_apart
+from toolkit.analysis.pool_commands import NewPool, create_pool
 from toolkit.common.text import listed
 from toolkit.engine import MAX_NODES_TOTAL, Context, Limits, Run
 from toolkit.model.autoscaler.settings import Settings
@@ -112,6 +113,18 @@ def raise_max_size(context: Context, group: NodeGroup, name: str, nodes: int, wa
     now = max(group.max_size, group.target_size) if group.autoscaled else group.target_size
     parameter = _max_size_parameter(group.id, now, now + nodes, waiting, set_to)
     return FixStep(("max size", group.id), 1 if group.autoscaled else 2, set_to(parameter.upper_bound), parameter)
+
+
+def resume(context: Context, group: NodeGroup, name: str) -> FixStep:
+    change = Change(
+        kind="autoscaling",
+        description=f"Start node group {name}" if group.resize_error else f"Resume the launches of node group {name}",
+        code=commands.resume(context.cluster, group),
+        group=group.id,
+        gives_up="Someone may have stopped the group on purpose. Ask why first.",
+        _edit=calling("with_node_group", group.id, out_of_stock=False, resize_error=""),
+    )
+    return FixStep(("resume", group.id), 0.9, change)
 
 
 def _final_use(resource: str, run: Run) -> int:
@@ -233,8 +246,8 @@ def untaint(group: NodeGroup, nodes: Sequence[str], taint: Taint, kept: Sequence
 
 
 def new_group(
-    name: str,
-    like: NodeGroup,
+    context: Context,
+    pool: NewPool,
     what: str,
     template: Mapping[str, Any],
     inherited: Mapping[str, Any],
@@ -242,7 +255,8 @@ def new_group(
     nodes: int,
     waiting: int,
 ) -> FixStep:
-    """`template` is a short one of what differs from `like`, and `what` says it in words. `inherited` completes it."""
+    """`template` is a short one of what differs, and `what` says it in words. `inherited` completes it."""
+    name, like = pool.name, pool.like
     labels = {key: value for key, value in (inherited["labels"] | template.get("labels", {})).items() if value}
     merged = {key: inherited[key] | template.get(key, {}) for key in ("resources", "allocatable")}
     whole = {key: value for key, value in {**inherited, **template, **merged, "labels": labels}.items() if value}
@@ -252,7 +266,7 @@ def new_group(
         return Change(
             kind="new group",
             description=f"Add a node group like {like.name} {what}",
-            code=snippets.new_group(name, like.name, size, whole, price),
+            code=create_pool(context.cluster, pool, size) or snippets.new_group(name, like.name, size, whole, price),
             group=name,
             max_size=size,
             _edit=calling("with_node_group", name, **values),

@@ -11,7 +11,7 @@ import polars as pl
 
 from toolkit.engine.compiled.context import Context
 from toolkit.engine.compiled.pods import PodStatus
-from toolkit.engine.results.doubts import evidence, templates, unknowns
+from toolkit.engine.results.doubts import evidence, managed, templates, unknowns
 from toolkit.engine.results.doubts.reasons import Doubt, DoubtReason, Outcomes
 from toolkit.model.nodes import NodeGroup
 from toolkit.model.rollouts import Obstacle
@@ -29,6 +29,7 @@ _CHECKS = (
     templates.about_samples,
     templates.about_first_zone,
     unknowns.about_groups,
+    managed.about_empty_pools,
     evidence.about_scheduler,
     templates.about_allocatable,
 )

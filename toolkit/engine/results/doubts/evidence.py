@@ -65,6 +65,15 @@ def never_registered(group: NodeGroup) -> str | None:
     )
 
 
+def cloud_fault(group: NodeGroup) -> str | None:
+    if not (group.pool and group.pool.fault):
+        return None
+    return (
+        f"The cloud reports a fault of {node_groups([group.name])} ({group.pool.fault}), so it may start no node. "
+        "Repair the group in the cloud, and capture its description again."
+    )
+
+
 def about_autoscaler(outcomes: Outcomes) -> Iterator[Doubt]:
     if stopped := not_running(outcomes.context.cluster):
         yield Doubt(DoubtReason.NO_AUTOSCALER, outcomes.on_new_node, f"{stopped} No node is added until it runs.")
@@ -76,11 +85,12 @@ def about_orders(outcomes: Outcomes) -> Iterator[Doubt]:
         name = node_groups([group.name])
         if text := overdue_order(context, group):
             yield Doubt(DoubtReason.ORDER_OVERDUE, outcomes.on_upcoming_node & outcomes.in_group(group), text, group.id)
-        if text := never_registered(group):
+        failing = {DoubtReason.NEVER_REGISTERED: never_registered(group), DoubtReason.CLOUD_FAULT: cloud_fault(group)}
+        for reason, text in ((reason, text) for reason, text in failing.items() if text):
             # Whether this run's expander picked the group must not decide the doubt.
             may_pick = outcomes.fitting(number) & (not group.backoff and has_room(context, context.groups, number))
             pods = (outcomes.awaits_node & outcomes.in_group(group)) | (outcomes.on_new_node & may_pick)
-            yield Doubt(DoubtReason.NEVER_REGISTERED, pods, text, group.id)
+            yield Doubt(reason, pods, text, group.id)
         if readiness.count(group, "Deleted"):
             text = f"A node of {name} is being removed, and the autoscaler counts it as upcoming until it is gone."
             pods = outcomes.on_upcoming_node & outcomes.in_group(group)

@@ -39,6 +39,7 @@ class DoubtReason(StrEnum):
     FIRST_NODE_ORDERED = "first node ordered"
     ORDER_OVERDUE = "order overdue"
     NEVER_REGISTERED = "never registered"
+    CLOUD_FAULT = "cloud fault"
     NO_AUTOSCALER = "no autoscaler"
     NODE_BEING_REMOVED = "node being removed"
     SCHEDULER_DISAGREES = "scheduler disagrees"
