@@ -114,6 +114,7 @@ def test_rows_and_columns_that_are_not_read_are_named():
         ("machine_type,price\nm6i.xlarge,cheap", {}, "line 2, price: 'cheap' is not a number"),
         ("machine_type,colour\nm6i.xlarge,red", {}, "has the columns machine_type and price"),
         ("machine_type,price,region\nm6i.xlarge,1,us-east-1", {}, "no prices for the cluster's region, eu-west-1"),
+        ("machine_type,price\nm6i.xlarge,¥30", {}, "'¥30' is not a number"),
         ("machine_type,tariff\nm6i.xlarge,1", {}, "These columns were not read: tariff"),
         (
             "machine_type,deal,price\nm6i.xlarge,a,1\nM6i.xlarge,b,2",

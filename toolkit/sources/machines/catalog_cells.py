@@ -1,6 +1,7 @@
 """Prices and sizes as people and price pages write them, in a catalogue's headers and cells."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 from toolkit.common.duration import HOURS_PER_MONTH
@@ -38,7 +39,8 @@ def header_key(name: object) -> str:
     text = str(name)
     for symbol, code in _SYMBOLS.items():
         text = text.replace(symbol, "" if re.search(rf"(?i)\b({'|'.join(_CURRENCIES)})\b", text) else f" {code} ")
-    return column_key(text)
+    # Another sign, such as ¥ for both yen and yuan, must not pass for dollars.
+    return column_key("".join("sign" if each == "%" or unicodedata.category(each) == "Sc" else each for each in text))
 
 
 def _words(text: str) -> list[str] | None:
