@@ -16,7 +16,9 @@ from toolkit.sources.clouds.aws import (
     LACKS_GROUP,
     MANAGED_LABEL,
     is_discovered,
+    only_in_tags,
     place_labels,
+    spot_values,
     tagged_node,
 )
 from toolkit.sources.clouds.aws_wire import NodeTaint
@@ -32,6 +34,7 @@ from toolkit.sources.clouds.described import (
     texts,
     with_prefix,
 )
+from toolkit.sources.clouds.user_data import KubeletConfig, node_configs, read_kubelet
 from toolkit.sources.kube import raw
 from toolkit.sources.machines.sizing import STORAGE
 
@@ -40,6 +43,7 @@ _DEFAULT_TYPE, _DEFAULT_NODES, _DEFAULT_DISK_GIB = "m5.large", 2, 80
 
 class _Distribution(raw.Wire):
     instance_types: tuple[str, ...] = ()
+    on_demand_base_capacity: raw.Count = 0
     on_demand_percentage_above_base_capacity: int = 100
 
 
@@ -68,6 +72,8 @@ class _Group(raw.Wire):
     labels: dict[str, Scalar] | None = None
     taints: list[NodeTaint] | dict[str, Scalar] | None = None
     tags: dict[str, Scalar] | None = None
+    kubelet_extra_config: KubeletConfig | None = None
+    override_bootstrap_command: str | None = None
     propagate_tags: bool = field(name="propagateASGTags", default=False)
 
 
@@ -127,13 +133,16 @@ def _described(
     zones = (
         group.availability_zones or group.local_zones or (() if group.subnets else config.availability_zones) or seen
     )
-    is_spot = group.spot or group.instances_distribution.on_demand_percentage_above_base_capacity < 50
+    mix = group.instances_distribution
+    spot = spot_values(
+        mix.on_demand_base_capacity, mix.on_demand_percentage_above_base_capacity, len(nodes), all_spot=group.spot
+    )
     own = (
         texts(group.labels)
         | selector
         | {EKSCTL_LABEL: name, "alpha.eksctl.io/cluster-name": as_text(config.metadata.name)}
     )
-    own |= {"eks.amazonaws.com/capacityType": "SPOT" if is_spot else "ON_DEMAND"} if managed else {}
+    own |= {"eks.amazonaws.com/capacityType": "SPOT" if spot["spot"] else "ON_DEMAND"} if managed else {}
     tagged = tagged_node(tags)
     labels = {OS: "linux", **place_labels(zones), **({INSTANCE_TYPE: types[0]} if types else {}), **tagged.labels}
     # The autoscaler gets a managed group's labels and taints from EKS. Another group needs them as tags.
@@ -144,9 +153,12 @@ def _described(
         for size in (group.min_size, group.desired_capacity, min(_DEFAULT_NODES, group.max_size or 2))
         if size is not None
     )
-    real_size = {STORAGE: group.volume_size * GIB} | (
-        {"pods": group.max_pods_per_node} if group.max_pods_per_node else {}
-    )
+    script = group.override_bootstrap_command or ""
+    kubelet = read_kubelet(script, *node_configs(script), group.kubelet_extra_config or KubeletConfig())
+    max_pods = kubelet.max_pods or group.max_pods_per_node
+    real_size = {STORAGE: group.volume_size * GIB} | ({"pods": max_pods} if max_pods else {})
+    absent = set() if script or group.launch_template else only_in_tags(tags, nodes)
+    real_labels = {key: value for key, value in labels.items() if key not in absent} | own | kubelet.labels
     return DescribedGroup(
         id=name,
         nodes=nodes,
@@ -159,7 +171,7 @@ def _described(
             "max_size": max(low, group.desired_capacity or 0) if group.max_size is None else group.max_size,
             "zones": tuple(zones),
             "machine_types": types,
-            "spot": is_spot,
+            **spot,
             "pool": CloudPool(kind="eksctl node group", name=name),
             **group_options(with_prefix(tags, f"{AWS_TEMPLATE_TAG}/autoscaling-options/")),
         },
@@ -171,9 +183,11 @@ def _described(
         ),
         real=Node(
             name="",
-            labels=labels | own | ({OS: "windows"} if group.ami_family.startswith("Windows") else {}),
-            taints=_taints(group),
+            labels=real_labels | ({OS: "windows"} if group.ami_family.startswith("Windows") else {}),
+            taints=tuple(dict.fromkeys((*_taints(group), *kubelet.taints))),
             capacity={key: value for key, value in tagged.capacity.items() if "/" in key} | real_size,
         ),
+        reservation=kubelet.reservation,
+        notes=kubelet.notes,
         lacks=LACKS_GROUP if group.subnets and not zones else "",
     )

@@ -7,7 +7,6 @@ from msgspec.structs import asdict, replace
 from toolkit.common.text import listed
 from toolkit.errors import InputError
 from toolkit.model.autoscaler.settings import Settings
-from toolkit.model.catalog import Catalog
 from toolkit.model.cluster import Cluster
 from toolkit.model.nodes import Node, NodeGroup, Template
 from toolkit.model.selectors import ARCH, HOSTNAME, INSTANCE_TYPE
@@ -72,7 +71,7 @@ def _with_cluster_values(cluster: Cluster, description: Description) -> Cluster:
         cluster,
         hosting=hosting,
         platform=cluster.platform or description.platform,
-        catalog=Catalog(machines=machines, gpus=cluster.catalog.gpus, source=cluster.catalog.source),
+        catalog=replace(cluster.catalog, machines=machines),
         other_provisioners=tuple(sorted({*cluster.other_provisioners, *description.other_provisioners})),
     )
 
@@ -107,12 +106,13 @@ def _template(described: DescribedGroup, group: NodeGroup, sizer: Sizer, warning
             warnings.append(f"Node group {group.name}: the {unknown} is unknown. Add {what}.")
         return None
     if described.reserves:
-        sized, notes = sizer.sized(node)
+        sized, notes = sizer.reserving(node, described.reservation)
         return Template(node=sized, origin="cloud description", notes=notes, lacks=described.lacks)
     capacity = {"pods": DEFAULT_MAX_PODS} | node.capacity
     assumed = replace(node, capacity=capacity, allocatable=capacity)
     real = _smallest(_named(described.real or described.assumed, group), group, sizer)
-    sized, notes = sizer.sized(real)
+    sized, notes = sizer.reserving(real, described.reservation)
+    notes += described.notes
     return Template(node=assumed, origin="cloud description", real=sized, notes=notes, lacks=described.lacks)
 
 
