@@ -39,6 +39,7 @@ def test_a_week_repeats_by_seed_and_its_frames_draw_themselves():
     first, again = (tk.replay(tk.demo("idle"), tk.demo_demand(), until="7d") for _ in range(2))
 
     assert first.to_dict() == again.to_dict()
+    assert tk.replay(tk.demo("idle"), **DAY).warnings == ()
     assert first.groups["cost"].sum() == pytest.approx(first.cost)
     assert all("<svg" in each._repr_html_() for each in (first, first.nodes, first.load))
 

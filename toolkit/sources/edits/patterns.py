@@ -1,6 +1,7 @@
 """For a replay: the pod that each workload of a demand would make next."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import polars as pl
 
@@ -29,12 +30,13 @@ def demand_for(cluster: Cluster, rows: pl.DataFrame, notes: tuple[str, ...] = ()
     with_patterns = draft.finish()
     workload = pl.concat_str("namespace", "workload_kind", "workload_name", separator="/")
     marked = with_patterns.pods.frame.with_row_index().filter(scheduler_message=_MARK).select(workload, "index")
-    patterns = dict(marked.iter_rows())
+    patterns, table = dict(marked.iter_rows()), with_patterns.pods
+    table = replace(table, frame=table.frame.with_columns(pl.col("scheduler_message").replace(_MARK, None)))
     return Demand(
         rows=rows.with_columns(pl.col("workload").replace({name: str(each) for name, each in subjects.items()})),
-        cluster=changed(with_patterns, controllers=with_patterns.controllers | cluster.controllers),
+        cluster=changed(with_patterns, pods=table, controllers=with_patterns.controllers | cluster.controllers),
         patterns=patterns,
-        quotas=tuple(_quota_room(cluster, with_patterns.pods, patterns)),
+        quotas=tuple(_quota_room(cluster, table, patterns)),
         notes=notes,
     )
 
