@@ -226,3 +226,18 @@ def test_the_newest_version_reports_pods_whose_only_group_refused():
     assert (plan.rejections["reasons"].to_list(), plan.packing.height) == ([["scale-up execution failed"]], 0)
     assert "The cloud refuses the order for a: no quota" in str(plan)
     assert tk.plan(snapshot, tk.Settings(version="1.35")).triggered.height == 1
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("nodes", [0, 2])
+def test_a_pod_that_follows_another_pending_pod_is_tried_again(seed, nodes):
+    chain = [
+        make.pods("web", 3, cpu="100m"),
+        make.pods("cache", 3, cpu="100m", affinity=make.beside("web")),
+        make.pods("proxy", 2, cpu="100m", affinity=make.beside("cache")),
+    ]
+    machines = [make.node(f"n{number}", "main") for number in range(nodes)]
+
+    run = tk.simulate(make.cluster(machines, *chain, groups=[make.group("main")]), seed=seed)
+
+    assert (run.verdict, run.settled, sum(run.add.values())) == ("all placed", True, 0 if nodes else 1)

@@ -1,5 +1,6 @@
 """A whole cluster at one moment."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -110,3 +111,12 @@ class Cluster:
         if not self.has_eviction_rules:
             return ("PodDisruptionBudgets", "eviction annotations", "local volumes")
         return () if "PodDisruptionBudget" in self.kinds else ("PodDisruptionBudgets",)
+
+
+def sample_nodes(cluster: Cluster) -> dict[str | None, Node]:
+    """For each group, a ready and uncordoned node of its commonest type with the fewest taints, if it has one."""
+    uses = Counter((node.group, node.machine_type) for node in cluster.nodes)
+    nodes = sorted(
+        cluster.nodes, key=lambda n: (n.ready, not n.cordoned, uses[n.group, n.machine_type], -len(n.taints))
+    )
+    return {node.group: node for node in nodes}

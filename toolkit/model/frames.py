@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 
 from toolkit.model.autoscaler.versions import BEHAVIOURS, NEWEST
-from toolkit.model.cluster import Cluster
+from toolkit.model.cluster import Cluster, sample_nodes
 from toolkit.model.nodes import Node
 from toolkit.model.pods import OWNER, WORKLOAD
 from toolkit.model.quantity import Resources
@@ -98,7 +98,7 @@ def node_frame(cluster: Cluster, pods: pl.DataFrame) -> pl.DataFrame:
 
 def group_frame(cluster: Cluster) -> pl.DataFrame:
     counts = Counter(node.group for node in cluster.nodes)
-    samples = {node.group: node for node in sorted(cluster.nodes, key=lambda node: node.ready)}
+    samples = sample_nodes(cluster)
     rows = []
     for group in cluster.groups:
         node, origin = samples.get(group.id), "running node" if group.id in samples else None

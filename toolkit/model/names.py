@@ -93,6 +93,13 @@ def _with_zone(group: NodeGroup) -> str:
     return f"{group.name}/{zone}" if zone else group.name
 
 
+def pool_groups(cluster: Cluster, group: NodeGroup) -> tuple[NodeGroup, ...]:
+    """The groups whose size limits the cloud sets together with this one's: a pool's zones, unless it has totals."""
+    if not group.pool or group.pool.total_limits:
+        return (group,)
+    return tuple(each for each in cluster.groups if each.pool and each.pool.name == group.pool.name) or (group,)
+
+
 def matching_groups(cluster: Cluster, name: str) -> list[NodeGroup]:
     """The group with this id or shown name, else every group of the pool with this name."""
     shown = shown_names(cluster.groups)

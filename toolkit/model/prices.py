@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from toolkit.model.catalog import Catalog
 from toolkit.model.cluster import Cluster
 from toolkit.model.nodes import Node, NodeGroup
@@ -37,6 +39,15 @@ def new_node_price(catalog: Catalog, group: NodeGroup) -> Price | None:
         listed = catalog_price(catalog, Node(name=""), share, group.machine_types)
         share = listed.on_spot / listed.whole if listed and listed.whole else share
     return Price(group.price_per_hour, group.price_per_hour * share)
+
+
+def priced_as(catalog: Catalog, group: NodeGroup, node: Node) -> NodeGroup:
+    """Where nothing names a group's types, a new node has the price of the `node` whose size it has."""
+    if group.machine_types or not (node.machine_type and _is_by_type(catalog, group)):
+        return group
+    price = catalog_price(catalog, node, group.new_spot_share)
+    hourly = round(price.whole, 6) if price else group.price_per_hour
+    return group if hourly == group.price_per_hour else replace(group, price_per_hour=hourly)
 
 
 def running_prices(cluster: Cluster) -> dict[str, Price | None]:

@@ -83,3 +83,23 @@ def test_a_nodes_own_spot_label_wins(other):
     bill = load(nodes, mix={"OnDemandPercentageAboveBaseCapacity": 0}).bill
 
     assert (bill.spot_per_month, bill.on_demand_per_month) == (73, 146)
+
+
+def test_a_typed_price_for_a_group_with_both_kinds_of_node_holds_for_its_own_kind():
+    snapshot = load([node(n) for n in range(4)], mix={"OnDemandPercentageAboveBaseCapacity": 50})
+    typed = [snapshot.with_prices({"m5.xlarge": 0.1}, spot=spot) for spot in (False, True)]
+
+    assert [each.cluster.groups[0].price_per_hour for each in typed] == [0.075, 0.15]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_new_node_has_the_price_of_the_node_whose_size_it_has(seed):
+    def sized(number, machine, cpu):
+        labels = {"node.kubernetes.io/instance-type": machine, "eks.amazonaws.com/nodegroup": "work"}
+        return make.node(f"n{number}", "work", cpu=cpu, labels=labels)
+
+    nodes = [sized(0, "m5.xlarge", 4), sized(1, "m5.xlarge", 4), sized(2, "m5.4xlarge", 16)]
+    snapshot = tk.load(*nodes, *make.pods("web", 56), catalog=PRICES, now=make.NOW)
+
+    assert tk.simulate(snapshot, seed=seed).cost_per_hour == pytest.approx(32 * 0.05)
+    assert snapshot.node_groups["machine_type", "price_per_hour"].rows() == [("m5.xlarge", 0.2)]

@@ -23,6 +23,7 @@ from toolkit.model.autoscaler.platforms import Platform, platform
 from toolkit.model.autoscaler.settings import Settings
 from toolkit.model.cluster import Cluster
 from toolkit.model.nodes import Node, NodeGroup
+from toolkit.model.prices import priced_as
 from toolkit.model.selectors import Taint
 
 _pod_lists, _compiled, _contexts = Cache(size=4), Cache(size=4), Cache(size=4)
@@ -135,7 +136,12 @@ def compile_context(cluster: Cluster, own: Settings, settings: Settings | None, 
         seed,
         *((each.id, each.zones) for each in groups),
     )
-    return replace(_contexts.get(key, at_this_time), cluster=cluster, settings=chosen, groups=groups)
+    context = _contexts.get(key, at_this_time)
+    priced = tuple(
+        priced_as(cluster.catalog, group, template.node) if template and template.sampled else group
+        for group, template in zip(groups, context.templates, strict=True)
+    )
+    return replace(context, cluster=cluster, settings=chosen, groups=priced)
 
 
 def _autoscaled(cluster: Cluster, bounds: Mapping[str, tuple[int, int]]) -> Iterator[NodeGroup]:

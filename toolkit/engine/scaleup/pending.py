@@ -13,6 +13,7 @@ from msgspec.structs import replace as edit
 
 from toolkit.common.arrays import Ints, Mask
 from toolkit.common.seeds import stream
+from toolkit.engine.compiled.constraints import PodAffinity, TopologySpread
 from toolkit.engine.compiled.context import Context
 from toolkit.engine.compiled.equivalence import EquivalenceGroups, form_classes
 from toolkit.engine.compiled.pods import PodStatus
@@ -262,6 +263,35 @@ def _filter(
         slots=slots,
         template_rows=new.template_rows,
         history=history,
+    )
+
+
+def after_retries(context: Context, last: FilteredPods) -> FilteredPods:
+    """The scheduler tries a pod again once others are bound, which can satisfy its affinity or its spread.
+
+    All pods then keep their nodes. Returns `last` itself if that places no more.
+    """
+    compiled, assignments, left = context.compiled, last.assignments.copy(), last.pods
+    profiles = (compiled.profiles[number] for number in np.unique(compiled.profile_of[left]).tolist())
+    if not any(isinstance(rule, PodAffinity | TopologySpread) for each in profiles for rule, _ in each.constraints):
+        return last
+    state, placed = ClusterState(compiled, last.state.rows), assignments != NO_NODE
+    state.place_all(compiled.profile_of[placed], assignments[placed])
+    rng = stream(context.seed, "retries", last.loop)
+    while (nodes := filter_out_schedulable(state, left, np.full(len(left), NO_NODE), rng)).max(initial=NO_NODE) >= 0:
+        assignments[left], left = nodes, left[nodes == NO_NODE]
+    if left is last.pods:
+        return last
+    return FilteredPods(
+        state=state,
+        pods=left,
+        seed=last.seed,
+        loop=last.loop,
+        assignments=assignments,
+        bound=assignments != NO_NODE,
+        slots=last.slots,
+        template_rows=last.template_rows,
+        history=last.history + b"retried",
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from toolkit.common.clock import Clock
 from toolkit.engine.compiled.context import Context
 from toolkit.engine.scaleup.orchestrator import ScaleUpStatus, scale_up
-from toolkit.engine.scaleup.pending import FilteredPods, pending_pods, without_out_of_stock_orders
+from toolkit.engine.scaleup.pending import FilteredPods, after_retries, pending_pods, without_out_of_stock_orders
 from toolkit.engine.simulation.cloud import Cloud
 from toolkit.engine.simulation.deliveries import Deliveries
 from toolkit.engine.simulation.requests import ScaleUpRequests
@@ -52,17 +52,18 @@ class Simulation:
         if not status.orders.sent:
             arrived = deliveries.deliver()
             samples_left = len(self.loops) == 1 and len(pending.pods) > 0 and deliveries.has_other_samples
-            self.settled = not (requests.deadlines or arrived or samples_left)
+            waits = bool(requests.deadlines or arrived or samples_left)
+            if waits:
+                # While the autoscaler waits, the nodes that it will get arrive, and the scheduler binds pods to them.
+                groups = without_out_of_stock_orders(self.cloud.groups)
+                self._previous = pending_pods(self._context, groups, pending, deliveries.known, binds=True)
+                boots = [self.clock.now + self.cloud.boot_seconds(number) for number in arrived]
+                next_loop = max([next_loop, *(boots if boots or samples_left else [min(requests.deadlines.values())])])
+            self._previous = after_retries(self._context, self._previous)
+            self.settled = self._previous is pending
             requests.note("settled" if self.settled else "waiting", detail=status.stopped or status.result)
             if self.settled:
                 return
-            # While the autoscaler waits, the nodes that it will get arrive, and the scheduler binds pods to them.
-            groups = without_out_of_stock_orders(self.cloud.groups)
-            self._previous = pending_pods(self._context, groups, pending, deliveries.known, binds=True)
-            boots = [self.clock.now + self.cloud.boot_seconds(number) for number in arrived]
-            next_loop = (
-                max([next_loop, *boots]) if boots or samples_left else max(next_loop, min(requests.deadlines.values()))
-            )
         if len(self.loops) < MOST_LOOPS and not (requests.failures and next_loop > MOST_RETRY_SECONDS):
             self.clock.at(next_loop, self._loop)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import polars as pl
 from msgspec.structs import replace
 
-from toolkit.model.cluster import Cluster
+from toolkit.model.cluster import Cluster, sample_nodes
 from toolkit.model.names import Subject
 from toolkit.model.nodes import Node, NodeGroup, Template
 from toolkit.model.selectors import selects, untolerated
@@ -32,11 +32,6 @@ def selects_node(shape: PodShape, node: Node) -> bool:
 def should_run(shape: PodShape, node: Node) -> bool:
     """Whether the DaemonSet controller puts a pod on the node."""
     return selects_node(shape, node) and not untolerated(node.taints, shape.tolerations)
-
-
-def sample_nodes(cluster: Cluster) -> dict[str | None, Node]:
-    """For each group, a ready and uncordoned node with the fewest taints, if it has one."""
-    return {node.group: node for node in sorted(cluster.nodes, key=lambda n: (n.ready, not n.cordoned, -len(n.taints)))}
 
 
 def model_node(group: NodeGroup, sample: Node | None) -> Node | None:

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from toolkit.common.text import count, did_you_mean, listed
 from toolkit.errors import InputError
 from toolkit.model.catalog import Catalog, Machine
-from toolkit.model.cluster import Cluster
+from toolkit.model.cluster import Cluster, sample_nodes
 from toolkit.model.names import choices
-from toolkit.model.nodes import MachineType, NodeGroup
-from toolkit.sources.edits.node_pods import model_node, sample_nodes
+from toolkit.model.nodes import MachineType, Node, NodeGroup
+from toolkit.model.prices import catalog_price
+from toolkit.sources.edits.node_pods import model_node
 from toolkit.sources.edits.result import EditResult, changed, price
 from toolkit.sources.files.errors import reading
 from toolkit.sources.machines.pricing import TYPED_BY_TYPE
@@ -47,11 +48,19 @@ def with_prices(cluster: Cluster, prices: Mapping[str, float], currency: str | N
     # Prices in two currencies cannot be added up.
     converts = bool(currency and cluster.currency and currency.upper() != cluster.currency.upper())
     matching = [group for group in cluster.groups if types[group.id] in prices]
-    priced = tuple(group.id for group in matching if group.spot == spot)
+    catalog = _with_typed(cluster.catalog.without_prices() if converts else cluster.catalog, prices, spot=spot)
+    mixed = {
+        group.id: both.whole
+        for group in matching
+        if 0 < (share := group.new_spot_share) < 1
+        and (both := catalog_price(catalog, nodes[group.id] or Node(name=""), share, group.machine_types))
+    }
+    priced = tuple(group.id for group in matching if group.spot == spot or group.id in mixed)
 
     def repriced(group: NodeGroup) -> NodeGroup:
         if group.id in priced:
-            return replace(group, price_per_hour=prices[types[group.id]], price_source=TYPED_BY_TYPE)
+            hourly = mixed.get(group.id, prices[types[group.id]])
+            return replace(group, price_per_hour=hourly, price_source=TYPED_BY_TYPE)
         return replace(group, price_per_hour=None, price_source=None) if converts else group
 
     groups = tuple(map(repriced, cluster.groups))
@@ -77,7 +86,7 @@ def with_prices(cluster: Cluster, prices: Mapping[str, float], currency: str | N
             groups=tuple(old if old == new else new for old, new in zip(cluster.groups, groups, strict=True)),
             machine_types=machine_types,
             currency=money,
-            catalog=_with_typed(cluster.catalog.without_prices() if converts else cluster.catalog, prices, spot=spot),
+            catalog=catalog,
             pod_pricing=None if converts else cluster.pod_pricing,
         ),
         f"{'Spot prices' if spot else 'Prices'} for {count(len(priced), 'group')}{f', in {money}' if money else ''}",

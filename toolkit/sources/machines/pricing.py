@@ -1,13 +1,12 @@
 """Gives node groups the prices of a catalogue."""
 
 import dataclasses
-from collections import Counter
 
 from msgspec.structs import replace
 
 from toolkit.common.text import node_groups
 from toolkit.model.catalog import Catalog
-from toolkit.model.cluster import Cluster
+from toolkit.model.cluster import Cluster, sample_nodes
 from toolkit.model.nodes import Node, NodeGroup, PriceSource
 from toolkit.model.prices import catalog_price
 
@@ -29,9 +28,7 @@ def with_catalog_price(group: NodeGroup, node: Node, catalog: Catalog) -> NodeGr
 def with_catalog_prices(cluster: Cluster, warnings: list[str]) -> Cluster:
     if not (source := cluster.catalog.source):
         return cluster
-    # Where no source names a group's types, its next node is most likely of its commonest type.
-    uses = Counter((node.group, node.machine_type) for node in cluster.nodes)
-    samples = {node.group: node for node in sorted(cluster.nodes, key=lambda node: uses[node.group, node.machine_type])}
+    samples = sample_nodes(cluster)
     nodes = {
         group.id: samples.get(group.id) or (group.template and (group.template.real or group.template.node))
         for group in cluster.groups
