@@ -1,6 +1,6 @@
 """What a snapshot offers to choose from, worked out once for each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
@@ -11,6 +11,7 @@ from providers import cloud_of
 from providers.model import KubeNode
 from toolkit.model.names import shown_names
 from toolkit.model.pods import WORKLOAD
+from toolkit.model.rollouts import Obstacle, short_name
 from toolkit.snapshot import Snapshot
 
 K = TypeVar("K")
@@ -49,11 +50,13 @@ def workloads(snapshot: Snapshot) -> dict[str, Workload]:
     return running | {name: Workload(name, 0) for name in idle if name.split("/")[1] in _SCALABLE}
 
 
-def full_name(snapshot: Snapshot, workload: str) -> str:
+def full_name(snapshot: Snapshot, workload: str, obstacles: Iterable[Obstacle] = ()) -> str:
     """With its kind, for a Deployment and a Job may share a name."""
     waiting = snapshot.cluster.pods.frame.filter(pl.col("node").is_null()).filter(WORKLOAD.eq(workload))
     kind = waiting["workload_kind"].drop_nulls().first()
-    return workload.replace("/", f"/{kind!s}/", 1) if kind else workload
+    if kind:
+        return workload.replace("/", f"/{kind!s}/", 1)
+    return next((each.workload for each in obstacles if short_name(each.workload) == workload), workload)
 
 
 @remembered

@@ -98,11 +98,11 @@ class Origin:
             connected_with=asked and {**asked, "node_groups": file if groups else asked["node_groups"]},
         )
 
-    def python(self) -> list[str]:
-        """Lines that leave the cluster in `snapshot`."""
+    def python(self, demand: str | Content | None = None) -> list[str]:
+        """Lines that leave the cluster in `snapshot`. An uploaded `demand` is named with the other uploads."""
         groups, lines, options = self.node_groups, [], []
         prices = self.catalog.given if self.catalog else None
-        if uploads := [each.name for each in (*self.files, groups, prices) if isinstance(each, Content)]:
+        if uploads := [each.name for each in (*self.files, groups, prices, demand) if isinstance(each, Content)]:
             lines.append(f"# Uploads are not kept on disk. First put {listed(map(repr, uploads))} beside the notebook.")
         if isinstance(groups, GroupFile):
             lines.append("# First set node_groups to what you gave tk.connect.")

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from toolkit.analysis.explain import explain
 from toolkit.analysis.explain.explanation import prose_blocks
+from toolkit.analysis.gate import Gate
 from toolkit.analysis.idle.result import ScaleDown, scale_down
 from toolkit.analysis.idle.savings import MOST_PODS_TO_REPLAY
 from toolkit.common.text import monthly
@@ -15,7 +16,6 @@ from toolkit.render.bills import bill_blocks, price_sources
 from toolkit.render.comparisons import comparison_headline
 from toolkit.render.explanations import fixes_blocks
 from toolkit.render.idle_nodes import doubt_notes, scale_down_headline
-from toolkit.render.plans import run_headline
 from toolkit.widgets.catalog import full_name
 from toolkit.widgets.demand import Demand, replays_of
 from toolkit.widgets.markup import Child, code, from_blocks, h, hint, section, to_html
@@ -24,8 +24,9 @@ from toolkit.widgets.pictures.assumptions import assumptions
 from toolkit.widgets.pictures.charts import expander_bars
 from toolkit.widgets.pictures.cost import cause_card, side_by_side, utilization_bars
 from toolkit.widgets.pictures.growth import legend, options, sizes, timeline
-from toolkit.widgets.pictures.headline import has_random_choice, sentence, verdicts
+from toolkit.widgets.pictures.headline import has_random_choice, plain_sentence, sentence, verdicts
 from toolkit.widgets.pictures.matrix import matrix_key, matrix_of, matrix_table
+from toolkit.widgets.pictures.obstacles import gate_notes, rollouts
 from toolkit.widgets.pictures.packing import packing
 from toolkit.widgets.scenario import Scenario
 from toolkit.widgets.script import python_to_share
@@ -40,16 +41,21 @@ _HEAD = """<!doctype html><html lang="en"><head><meta charset="utf-8">
 
 def report(answer: Answer, progress: Progress | None = None, demand: Demand | None = None) -> str:
     progress = progress or Progress()
-    run = answer.run or answer.scenario.simulate(progress)
-    title = h("title", f"Scale-up report: {run_headline(run)}")
+    scenario = answer.scenario
+    gate = answer.gate or scenario.gate(progress)
+    run = gate.run
+    # Without a demand that the user chose, only where a replay is quick.
+    if demand is None and len(scenario.snapshot.cluster.pods) <= MOST_PODS_TO_REPLAY:
+        demand = Demand.usual(scenario)
+    title = h("title", f"Scale-up report: {plain_sentence(gate)}")
     down = scale_down(run.snapshot, run.settings, seed=run.seed, progress=progress)
-    parts = _plan(run), _why(run, progress), _idle_nodes(down, progress), _over_time(answer.scenario, demand, progress)
-    body = h("body.root.report", _opening(answer, run, down), parts, _closing(answer, run, progress))
+    parts = _plan(run), _why(gate, progress), _idle_nodes(down, progress), _over_time(scenario, demand, progress)
+    body = h("body.root.report", _opening(scenario, gate, down), parts, _closing(answer, run, demand, progress))
     return f"{_HEAD}{to_html(title)}<style>{static(*STYLES, 'report.css')}</style></head>{to_html(body)}</html>\n"
 
 
-def _opening(answer: Answer, run: Run, down: ScaleDown) -> Iterator[Child]:
-    scenario, now = answer.scenario, run.snapshot.as_of
+def _opening(scenario: Scenario, gate: Gate, down: ScaleDown) -> Iterator[Child]:
+    run, now = gate.run, gate.run.snapshot.as_of
     taken = f", as of {datetime.fromtimestamp(now, UTC):%Y-%m-%d %H:%M} UTC" if now else ""
     yield hint(f"Scale-up report. {scenario.origin.title}{taken}. Autoscaler {run.settings.version}.")
     if before := run.bill_before:
@@ -64,17 +70,18 @@ def _opening(answer: Answer, run: Run, down: ScaleDown) -> Iterator[Child]:
             else None,
             ".",
         )
-    yield h("h1.headline", sentence(run)), h(".row", verdicts(run, scenario.manifest_warnings))
+    yield h("h1.headline", sentence(run)), h(".row", verdicts(gate, scenario.manifest_warnings)), gate_notes(gate)
     if has_random_choice(run):
         yield hint("The autoscaler picks at random among tied options, so this is one possible outcome.")
     if changes := [*map(str, scenario.read.edits), *(words for _, words in scenario.changes())]:
         yield section("What if", h("ul", (h("li", words) for words in changes)))
-    yield assumptions(scenario, run)
+    yield assumptions(scenario, gate)
 
 
 def _plan(run: Run) -> Iterator[Child]:
     yield section("Where it settles", sizes(run, _MOST_ROWS), aside=legend(("had", "now"), ("new", "added")))
     yield from_blocks(bill_blocks(run.bill_before, run.bill_after)), hint(price_sources(run.snapshot.cluster))
+    yield rollouts(run)
     rest = run.timeline.height - _MOST_ROWS
     yield section("Loop by loop", timeline(run, None, 0, _MOST_ROWS), hint(f"And {rest:,} more.") if rest > 0 else None)
     yield section("The options in loop 1", options(run.plans[0], _MOST_ROWS))
@@ -84,8 +91,8 @@ def _plan(run: Run) -> Iterator[Child]:
         )
 
 
-def _why(run: Run, progress: Progress) -> Iterator[Child]:
-    matrix = matrix_of(run, progress)
+def _why(gate: Gate, progress: Progress) -> Iterator[Child]:
+    run, matrix = gate.run, matrix_of(gate, progress)
     rows, groups = matrix.rows[:_MOST_ROWS], list(matrix.groups)[:_MOST_GROUPS]
     if rows:
         shown = f"{len(rows):,} of {len(matrix.rows):,} workloads, {len(groups):,} of {len(matrix.groups):,} groups"
@@ -107,9 +114,7 @@ def _idle_nodes(down: ScaleDown, progress: Progress) -> Iterator[Child]:
 
 
 def _over_time(scenario: Scenario, demand: Demand | None, progress: Progress) -> Iterator[Child]:
-    """Without a demand that the user chose, only where a replay is quick."""
-    if demand or len(scenario.snapshot.cluster.pods) <= MOST_PODS_TO_REPLAY:
-        demand = demand or Demand.usual(scenario)
+    if demand:
         try:
             body: Child = side_by_side(replays_of(scenario, demand, progress))
         except InputError as error:
@@ -117,7 +122,7 @@ def _over_time(scenario: Scenario, demand: Demand | None, progress: Progress) ->
         yield section("Over time", body, aside=f"{demand.until} of {demand.title or 'the same pods'}")
 
 
-def _closing(answer: Answer, run: Run, progress: Progress) -> Iterator[Child]:
+def _closing(answer: Answer, run: Run, demand: Demand | None, progress: Progress) -> Iterator[Child]:
     scenario, comparison = answer.scenario, answer.comparison
     if comparison is None and run.pods.height:
         comparison = scenario.compare_expanders(progress)
@@ -127,4 +132,4 @@ def _closing(answer: Answer, run: Run, progress: Progress) -> Iterator[Child]:
         )
     if scenario.warnings:
         yield section("Notes on the input", h("ul", (h("li", warning) for warning in scenario.warnings)))
-    yield section("In Python", code(python_to_share(scenario)))
+    yield section("In Python", code(python_to_share(scenario, demand)))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from toolkit.analysis.compare.comparison import Comparison
 from toolkit.analysis.explain import Fix
+from toolkit.analysis.gate import Gate, gate
 from toolkit.api.over_time import compare
 from toolkit.engine import Plan, Run, plan, simulate
 from toolkit.errors import InputError, ToolkitError
@@ -73,6 +74,11 @@ class Scenario:
         about_flags = () if self.settings.assumed else cluster_warnings(Cluster(), self.read.settings)
         settled = {*about_flags} - {*cluster_warnings(Cluster(), self.settings)}
         return [warning for warning in self.snapshot.warnings if warning not in settled]
+
+    @property
+    def has_manifest(self) -> bool:
+        """One that was pasted, or applied in Python."""
+        return any(edit.call.startswith("with_manifests(") for edit in self.snapshot.edits)
 
     @property
     def manifest_warnings(self) -> list[str]:
@@ -190,6 +196,9 @@ class Scenario:
 
     def simulate(self, progress: Progress | None = None) -> Run:
         return simulate(self.snapshot, self.settings, seed=self.seed, progress=progress)
+
+    def gate(self, progress: Progress | None = None) -> Gate:
+        return gate(self.snapshot, self.settings, seed=self.seed, progress=progress)
 
     def compare_expanders(self, progress: Progress) -> Comparison:
         return compare(self.snapshot, self.settings, runs=self.runs, seed=self.seed, progress=progress)

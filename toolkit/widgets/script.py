@@ -27,7 +27,7 @@ _MANIFEST_FILE = "pasted-manifest.yaml"
 
 
 def python(scenario: Scenario, demand: Demand | None = None) -> str:
-    lines = ["import toolkit as tk", "", *scenario.origin.python()]
+    lines = ["import toolkit as tk", "", *scenario.origin.python(demand.given if demand else None)]
     for step in scenario.steps:
         calls = [step.what_if.call] if step.what_if.call else [edit.call for edit in step.edits]
         lines += [f"snapshot = snapshot.{call}" for call in calls]
@@ -38,27 +38,37 @@ def python(scenario: Scenario, demand: Demand | None = None) -> str:
     seed = f", seed={scenario.seed}" if scenario.seed else ""
     lines.append("settings = snapshot.settings" + (f".replace({changes})" if changes else ""))
     lines += [f"plan = tk.plan(snapshot, settings{seed})", f"run = tk.simulate(snapshot, settings{seed})"]
-    lines += [f"replay = tk.replay(snapshot, {demand.python}{seed})", "run"] if demand else ["run"]
+    if demand:
+        lines.append(f"replay = tk.replay(snapshot, {demand.python}{seed})")
+    lines += [f"gate = tk.gate(snapshot, settings{seed})", "gate"] if scenario.has_manifest else ["run"]
     return "\n".join(lines)
 
 
-def python_to_share(scenario: Scenario) -> str:
+def python_to_share(scenario: Scenario, demand: Demand | None = None) -> str:
     """A pasted manifest may hold secrets, so only its scheduling fields are written.
 
     If those alone give another answer, the script reads the manifest from a file.
     """
     if (pasted := scenario.step("manifest")) is None:
-        return python(scenario)
+        return python(scenario, demand)
     try:
         text = yaml.safe_dump_all(map(_scheduling_fields, filter(None, parse_yaml(pasted.what_if.value))))
         shortened = scenario.with_what_if(what_ifs.manifest(text))
-        if shortened.simulate().to_dict() == scenario.simulate().to_dict():
-            return f"# The pasted manifest is cut down to the fields that affect scheduling.\n{python(shortened)}"
+        if _outcome(shortened) == _outcome(scenario):
+            return (
+                f"# The pasted manifest is cut down to the fields that affect scheduling.\n{python(shortened, demand)}"
+            )
     except ToolkitError:
         pass
     from_file = pasted._replace(what_if=replace(pasted.what_if, call=f"with_manifests({_MANIFEST_FILE!r})"))
     steps = tuple(from_file if step is pasted else step for step in scenario.steps)
-    return f"# First save the pasted manifest as {_MANIFEST_FILE}.\n{python(replace(scenario, steps=steps))}"
+    return f"# First save the pasted manifest as {_MANIFEST_FILE}.\n{python(replace(scenario, steps=steps), demand)}"
+
+
+def _outcome(scenario: Scenario) -> object:
+    """With the HPAs, which a replay follows."""
+    gate = scenario.gate()
+    return gate.to_dict(), gate.run.to_dict(), scenario.snapshot.cluster.hpas
 
 
 def _scheduling_fields(value: Any) -> Any:

@@ -9,13 +9,14 @@ from providers.base import Provider
 from toolkit.actions.clouds import JournalPath
 from toolkit.analysis.compare.comparison import Comparison
 from toolkit.analysis.compare.trials import seeds_of
+from toolkit.analysis.gate import Gate
 from toolkit.analysis.optimum import Optimum
 from toolkit.common.arguments import checked
 from toolkit.engine import Plan, Run
 from toolkit.errors import InputError
 from toolkit.model.autoscaler.settings import Settings
 from toolkit.progress import Progress
-from toolkit.render.plans import plan_headline, run_headline
+from toolkit.render.plans import plan_headline
 from toolkit.snapshot import Snapshot
 from toolkit.sources.files.inputs import Content
 from toolkit.sources.machines.catalog_file import CatalogRequest
@@ -23,6 +24,7 @@ from toolkit.widgets.demand import Demand
 from toolkit.widgets.flags import with_typed_flags
 from toolkit.widgets.jobs import Jobs
 from toolkit.widgets.origin import Origin, Reading
+from toolkit.widgets.pictures.headline import plain_sentence
 from toolkit.widgets.scenario import Scenario, WhatIf, setting_in_words
 from toolkit.widgets.uploads import read_uploads
 
@@ -41,13 +43,18 @@ class Answer:
     """The change that led here."""
     before: Run | None = None
     plan: Plan | None = None
-    run: Run | None = None
+    gate: Gate | None = None
+    """The settled run, judged as `scaleup plan` judges it."""
     problem: str = ""
     comparison: Comparison | None = None
     optimum: Optimum | None = None
     """The comparison and the optimum are set once Compare has shown them."""
     removed: Sequence[str] = ()
     """Earlier changes that no longer apply after this one."""
+
+    @property
+    def run(self) -> Run | None:
+        return self.gate.run if self.gate else None
 
 
 class State:
@@ -115,7 +122,7 @@ class State:
         if (waiting := self.scenario.snapshot.cluster.pods.frame["node"].null_count()) > _MOST_PODS_TO_WAIT_FOR:
             return f"{waiting:,} pods without a node"
         answer = self.settled()
-        return run_headline(answer.run) if answer.run else answer.problem
+        return plain_sentence(answer.gate) if answer.gate else answer.problem
 
     def change(self, scenario: Scenario, cause: str, key: Hashable = None) -> None:
         """`key` is that of the what-if that the user changed. Other what-ifs that this removes are reported."""
@@ -230,19 +237,19 @@ class State:
             plan_headline(plan)  # fills its tables here, so that drawing holds up nothing
             return plan
 
-        def all_loops(progress: Progress) -> Run:
+        def all_loops(progress: Progress) -> Gate:
             time.sleep(_SENDING_SECONDS)
-            run = answer.scenario.simulate(progress)
-            run_headline(run)
-            return run
+            gate = answer.scenario.gate(progress)
+            plain_sentence(gate)
+            return gate
 
         def planned(plan: Plan) -> None:
             answer.plan = plan
             self.notify()
             self.jobs.start("answer", "Simulating until it settles", all_loops, settled, failed)
 
-        def settled(run: Run) -> None:
-            answer.run = self.last_run = run
+        def settled(gate: Gate) -> None:
+            answer.gate, self.last_run = gate, gate.run
             self.notify()
 
         def failed(problem: str) -> None:

@@ -45,13 +45,13 @@ class AnswerView(Part):
     def _details(self, answer: Answer) -> Iterator[Child]:
         if answer.problem:
             yield h("span", answer.problem), button("Try again", "retry", look="small")
-        elif (run := answer.run) is None:
+        elif (gate := answer.gate) is None:
             yield h("span.next", f"Next loop: {plan_headline(answer.plan)}" if answer.plan else "Planning…")
         else:
-            yield verdicts(run, answer.scenario.manifest_warnings)
+            yield verdicts(gate, answer.scenario.manifest_warnings)
             if answer.before and answer.cause:
                 cause = h("span.clip.faint", f"after {answer.cause}", title=answer.cause)
-                yield h(".row.nowrap.moved", movement(answer.before, run), cause)
+                yield h(".row.nowrap.moved", movement(answer.before, gate.run), cause)
 
 
 class ChangesView(Part):

@@ -103,9 +103,7 @@ class OverTimeView(Part):
             last = replays[next(reversed(replays))]
             more = folded("By group and by workload", from_blocks(replay_tables(last, notes=False)))
             is_stale = self._replays.ready((scenario, demand)) is None
-            self._view.show(
-                h("", side_by_side(replays), map(note, last.warnings), more, aria_busy=str(is_stale).lower())
-            )
+            self._view.show(h("", side_by_side(replays), more, aria_busy=str(is_stale).lower()))
         if self._tuned_for != (scenario.snapshot, demand):
             self._tuning.forget()
         self._tuner.show(section("Cheaper flags", self._tuned()))

@@ -16,6 +16,7 @@ from toolkit.widgets.part import Part
 from toolkit.widgets.parts.group_controls import set_price, set_size
 from toolkit.widgets.pictures.assumptions import assumptions
 from toolkit.widgets.pictures.growth import legend, options, sizes, timeline
+from toolkit.widgets.pictures.obstacles import gate_notes, rollouts
 from toolkit.widgets.pictures.packing import is_cut, packing
 
 _ROWS, _STEPS, _LAYOUTS, _WORKLOADS = 8, 8, 6, 4
@@ -72,9 +73,11 @@ class PlanView(Part):
             choice.show(section(f"The options in loop {self._loop}", body, aside=by))
         elif idle or not run:
             choice.show()
-        if answer.run or not run:
-            leads = not self._alone
-            self._assumed.show(assumptions(answer.scenario, run, revision=self._revision, leads=leads) if run else None)
+        if gate := answer.gate:
+            assumed = assumptions(answer.scenario, gate, revision=self._revision, leads=not self._alone)
+            self._assumed.show(gate_notes(gate), assumed)
+        elif not run:
+            self._assumed.show()
         # The last run stays, dimmed, until the next is there. A class does that, so nothing is sent twice.
         stale = run is not None and answer.run is None
         if not stale or self._drawn is not run:
@@ -89,7 +92,7 @@ class PlanView(Part):
         if not cluster.nodes and not len(cluster.pods):
             advice = "It has no nodes and no pods. Open another source, or paste a manifest in the controls."
             yield empty("This cluster is empty", advice, self._lead("Choose a source", "Source", look="primary"))
-        elif idle:
+        elif idle and not run.obstacles and not run.rollouts.height and not run.surge_nodes:
             advice = "To see what a busy day would bring, raise a workload's replicas, lose a zone or paste a manifest."
             yield empty("No pod is pending", advice)
         elif not run.trace.groups:
@@ -106,6 +109,7 @@ class PlanView(Part):
             sure = run.verdict == "pending"
             title = h("strong", "✕ Left pending:" if sure else "? May stay pending:")
             yield h(".row.left.bad" if sure else ".row.left.warn", title, names, rest, h(".grow"), way)
+        yield rollouts(run)
         if run.trace.groups:
             rows = self._most["groups"]
             key = legend(("had", "now"), ("new", "added"), ("room", "room left"))

@@ -9,6 +9,7 @@ from toolkit.analysis.explain import Explanation, Fix, explain
 from toolkit.analysis.explain.explanation import prose_blocks
 from toolkit.common.text import listed
 from toolkit.engine import Run
+from toolkit.model.rollouts import short_name
 from toolkit.progress import Progress
 from toolkit.render.explanations import fixes_blocks
 from toolkit.widgets.catalog import full_name
@@ -31,6 +32,7 @@ from toolkit.widgets.markup import (
 from toolkit.widgets.part import Part
 from toolkit.widgets.pictures.headline import has_random_choice, movement
 from toolkit.widgets.pictures.matrix import Matrix, matrix_key, matrix_of, matrix_table
+from toolkit.widgets.pictures.obstacles import obstacle_notes
 from toolkit.widgets.scenario import Scenario
 
 _ROWS, _COLUMNS, _MOST_CHECKS = 8, 20, 12
@@ -90,12 +92,12 @@ class WhyView(Part):
             self._state.undo()
 
     def _draw(self) -> None:
-        run = self._state.current.run
-        matrix = self._matrix.want(run, lambda progress: matrix_of(run, progress)) if run else self._matrix.value
+        gate = self._state.current.gate
+        matrix = self._matrix.want(gate, lambda progress: matrix_of(gate, progress)) if gate else self._matrix.value
         if matrix is None or self._state.current.problem:
             self._grid.show(self._meanwhile(self._matrix))
         else:
-            self._grid.show(self._overview(matrix, stale=self._matrix.ready(run) is None))
+            self._grid.show(self._overview(matrix, stale=self._matrix.ready(gate) is None))
         self._story.show(self._explanation() if self._chosen else None)
 
     def _overview(self, matrix: Matrix, *, stale: bool) -> Child:
@@ -127,16 +129,19 @@ class WhyView(Part):
     def _explanation(self) -> Element:
         assert self._chosen
         (workload, group), state = self._chosen, self._state
-        scenario = state.scenario
+        scenario, gate = state.scenario, state.current.gate
+        obstacles = [each for each in gate.obstacles if short_name(each.workload) == workload] if gate else []
 
         def work(progress: Progress) -> Explanation:
-            target = full_name(scenario.snapshot, workload)
+            target = full_name(scenario.snapshot, workload, obstacles)
             return explain(scenario.snapshot, target, scenario.settings, seed=scenario.seed, progress=progress)
 
         key = scenario, workload
         why = self._why.want(key, work) if state.current.run else self._why.value
         fresh = self._why.ready(key) is not None
-        body: list[Child] = [self._trying()]
+        # The explanation has the run's obstacles, but not those that only the gate finds.
+        later = [each for each in obstacles if gate and each not in gate.run.obstacles]
+        body: list[Child] = [self._trying(), obstacle_notes(later)]
         if why is None:
             body.append(self._meanwhile(self._why))
         else:

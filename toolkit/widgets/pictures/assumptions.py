@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from toolkit.analysis.gate import Gate
 from toolkit.common.text import count, listed, node_groups
-from toolkit.engine import DoubtReason, Run
+from toolkit.engine import DoubtReason
 from toolkit.sources.machines.catalog_file import public_cloud
 from toolkit.widgets import catalog
 from toolkit.widgets.markup import Child, Element, button, entry, folded, h, hint
@@ -17,9 +18,9 @@ _MOST_FIELDS, _MOST_ITEMS = 8, 6
 _WITH_OWN_ITEM = (DoubtReason.MAXIMUM_ASSUMED, DoubtReason.NO_TEMPLATE, DoubtReason.GROUPS_NOT_LISTED)
 
 
-def assumptions(scenario: Scenario, run: Run, *, revision: int | None = None, leads: bool = False) -> Element | None:
+def assumptions(scenario: Scenario, gate: Gate, *, revision: int | None = None, leads: bool = False) -> Element | None:
     """Without a `revision` it has no fields, as in the report. `leads` adds buttons that go to the controls."""
-    items = list(_Items(scenario, run, revision, leads=leads))
+    items = list(_Items(scenario, gate, revision, leads=leads))
     if not items:
         return None
     first, rest = items[:_MOST_ITEMS], items[_MOST_ITEMS:]
@@ -37,14 +38,15 @@ def public_prices_button(scenario: Scenario, look: str = "") -> Element | None:
 
 
 class _Items:
-    def __init__(self, scenario: Scenario, run: Run, revision: int | None, *, leads: bool) -> None:
-        self._scenario, self._run, self._revision, self._leads = scenario, run, revision, leads
+    def __init__(self, scenario: Scenario, gate: Gate, revision: int | None, *, leads: bool) -> None:
+        self._scenario, self._run, self._revision, self._leads = scenario, gate.run, revision, leads
+        self._told = {*gate.warnings, *(each.message for each in gate.obstacles)}
         self._names = catalog.groups(scenario.snapshot)
 
     def __iter__(self) -> Iterator[Element]:
         scenario, run = self._scenario, self._run
         cluster = scenario.snapshot.cluster
-        yield from (h("li", warning) for warning in scenario.manifest_warnings)
+        yield from (h("li", warning) for warning in scenario.manifest_warnings if warning not in self._told)
         if missing := [f"{kind.lower()}s" for kind in ("Node", "Pod") if kind not in cluster.kinds]:
             yield self._item(f"The files have no {listed(missing)}.", "Add the rest of the dump.")
         if fields := self._fields("max_size", "maximum", "Maximum of"):
@@ -60,8 +62,6 @@ class _Items:
         by_doubt = doubts.group_by("doubt").agg(pl.len(), pl.col("workload").unique().sort()).sort("doubt")
         for doubt, pods, workloads in by_doubt.rows():
             yield self._item(f"Cannot tell about {count(pods, 'pod')} of {listed(workloads, 3)}.", doubt)
-        told = scenario.manifest_warnings
-        yield from (h("li", each.message) for each in run.obstacles if each.message not in told)
         if scenario.settings.assumed:
             field = self._entry("The autoscaler's flags", "flags", placeholder="paste its flags", look="long")
             yield self._item("Flags that you do not set have their defaults.", field)

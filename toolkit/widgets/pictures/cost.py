@@ -10,11 +10,11 @@ from toolkit.engine import Replay
 from toolkit.render.charts import COLOURS, figure, label, rule
 from toolkit.render.idle_nodes import saving_of
 from toolkit.render.replays import replay_charts
-from toolkit.widgets.markup import Child, Element, code, folded, h, hint, table
+from toolkit.widgets.markup import Child, Element, code, folded, h, hint, note, table
 
 _WIDTH, _HEIGHT, _LEFT, _FLOOR = 640, 96, 36, 90
 _MOST_BARS = 300
-_GOES, _BUSY, _OTHER = COLOURS[2], "#999", "#7a6a58"
+_GOES, _BUSY, _OTHER, _DOUBT = COLOURS[2], "#999", "#7a6a58", "#e8d43a"
 _CAUSE_COLOURS = tuple(colour for colour in COLOURS if colour != _GOES)
 
 
@@ -36,14 +36,17 @@ def utilization_bars(down: ScaleDown, causes: Sequence[Cause]) -> Element:
     ]
     keys: dict[str, str] = {}
     for place, node in enumerate(nodes.iter_rows(named=True)):
-        if (number := cause_of.get(node["name"])) is not None:
+        if node["doubt"]:
+            kind, colour = "cannot tell", _DOUBT
+        elif (number := cause_of.get(node["name"])) is not None:
             kind, colour = f"cause {number + 1}" if colour_of(number) != _OTHER else "other causes", colour_of(number)
         elif node["removal_seconds"] is not None or node["waits"]:
             kind, colour = "goes", _GOES
         else:
             kind, colour = "stays", _BUSY
         keys[kind], x, top = colour, _LEFT + place * step, min(y(node["utilization"]), _FLOOR - 2)
-        about = h("title", f"{node['name']}: {node['utilization']:.0%} of its {node['resource']}, {node['verdict']}")
+        verdict = f"cannot tell. {node['doubt']}" if node["doubt"] else node["verdict"]
+        about = h("title", f"{node['name']}: {node['utilization']:.0%} of its {node['resource']}, {verdict}")
         marks.append(
             h(
                 "rect",
@@ -94,3 +97,4 @@ def side_by_side(replays: Mapping[str, Replay]) -> Iterator[Element]:
     ]
     yield table(head, (row(*each) for each in replays.items()))
     yield from replay_charts(replays)
+    yield from map(note, dict.fromkeys(warning for each in replays.values() for warning in each.warnings))

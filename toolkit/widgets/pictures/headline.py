@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from toolkit.analysis.gate import Gate
 from toolkit.common.text import count, hourly, listed
 from toolkit.engine import Run
-from toolkit.render.plans import group_names
+from toolkit.render.plans import group_names, run_headline
 from toolkit.widgets.catalog import remembered
 from toolkit.widgets.markup import Element, h, tag
 
@@ -23,26 +24,38 @@ def sentence(run: Run) -> list[Element | str]:
         words.append(", no pod is pending")
     if run.add and run.cost_per_hour is not None:
         words += [", ", h("strong", f"+{hourly(run.cost_per_hour, run.currency)}")]
+    if run.surge_nodes:
+        words += [", ", h("strong", count(run.surge_nodes, "more node")), " during the rollout"]
     return words
 
 
-def verdicts(run: Run, manifest_warnings: Sequence[str] = ()) -> Iterator[Element]:
-    """The run's verdict as one tag. A manifest that we may have misread is never shown as a success."""
-    surely = run.pods.filter(run.pods["doubt"].is_null(), outcome="pending").height
-    if run.verdict == "pending":
+def plain_sentence(gate: Gate) -> str:
+    """For a title or a saved notebook, where no tag follows."""
+    more = [each.summary for each in gate.obstacles if each not in gate.run.obstacles]
+    but = f", {'and' if gate.run.obstacles else 'but'} {listed(more, 2)}" if more else ""
+    return run_headline(gate.run) + but
+
+
+def verdicts(gate: Gate, manifest_warnings: Sequence[str] = ()) -> Iterator[Element]:
+    """The verdict as one tag. A manifest that has a warning is never shown as a success."""
+    run, told = gate.run, {each.message for each in gate.obstacles}
+    warnings = [each for each in (*gate.warnings, *manifest_warnings) if each not in told]
+    surely = gate.pods.filter(gate.pods["doubt"].is_null(), outcome="pending").height
+    if gate.verdict == "pending":
         doubts = f", and cannot tell about {run.cannot_tell:,}" if run.cannot_tell else ""
         problems = [f"{count(surely, 'pod')} left pending"] if surely else []
-        problems += [each.summary for each in run.obstacles if each.sure]
+        problems += [each.summary for each in gate.obstacles if each.sure]
         yield tag(f"✕ {listed(problems, 2)}{doubts}", "bad")
-    elif run.verdict == "cannot tell":
-        yield tag("? Not certain: it depends on what we had to assume", "warn")
+    elif gate.verdict == "cannot tell":
+        reasons = listed(dict.fromkeys(each.summary for each in gate.obstacles), 2) if gate.obstacles else ""
+        yield tag(f"? Not certain: {reasons or 'it depends on what we had to assume'}", "warn")
     elif not run.pods.height:
         cluster = run.snapshot.cluster
         yield tag(f"{count(len(cluster.pods), 'pod')} on {count(len(cluster.nodes), 'node')}")
-    elif not manifest_warnings:
+    elif not warnings:
         yield tag("✓ Every pod gets a node", "good")
-    if manifest_warnings:
-        yield h("span.tag.warn.clip", f"! {manifest_warnings[0]}", title="\n".join(manifest_warnings))
+    if warnings:
+        yield h("span.tag.warn.clip", f"! {warnings[0]}", title="\n".join(warnings))
 
 
 def has_random_choice(run: Run) -> bool:
@@ -57,6 +70,9 @@ def movement(before: Run, after: Run) -> list[Element]:
     moves = []
     if nodes := sum(after.add.values()) - sum(before.add.values()):
         moves.append(moved(nodes, count(abs(nodes), "node"), "more", "fewer", judged=False))
+    if surge := after.surge_nodes - before.surge_nodes:
+        up, down = "more during the rollout", "fewer during the rollout"
+        moves.append(moved(surge, count(abs(surge), "node"), up, down, judged=False))
     if pods := after.still_pending - before.still_pending:
         moves.append(moved(pods, count(abs(pods), "pod"), "more left pending", "fewer left pending"))
     old, new = before.cost_per_hour, after.cost_per_hour

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import polars as pl
 
 from toolkit.analysis.explain import fit_matrix
+from toolkit.analysis.gate import Gate
 from toolkit.common.text import count
-from toolkit.engine import Run
+from toolkit.model.rollouts import Obstacle, ObstacleReason, short_name
 from toolkit.progress import Progress
 from toolkit.render.plans import group_names
 from toolkit.widgets.markup import Element, action, h, tag
@@ -34,6 +35,14 @@ _GISTS = {
     "not ready": "not ready",
     "template": "unknown",
 }
+# An obstacle that is sure, and one that is not.
+_OBSTACLES = {
+    ObstacleReason.REFUSED: ("refused", "may be refused"),
+    ObstacleReason.NO_ROOM: ("lacks room", "may lack room"),
+    ObstacleReason.ROLLOUT_HANGS: ("rollout hangs", "rollout may hang"),
+    ObstacleReason.UNKNOWN_PODS: ("pods unknown", "pods unknown"),
+    ObstacleReason.AUTOSCALER_FAILS: ("would not start", "may not start"),
+}
 
 
 class Row(NamedTuple):
@@ -42,17 +51,19 @@ class Row(NamedTuple):
     pending: int
     doubts: int
     standing: str
+    obstacle: Obstacle | None = None
 
 
 @dataclass(frozen=True)
 class Matrix:
     rows: list[Row]
-    """Those with pods left pending come first."""
+    """Those with pods left pending or an obstacle come first."""
     groups: dict[str, str]
     cells: pl.DataFrame
 
 
-def matrix_of(run: Run, progress: Progress | None = None) -> Matrix:
+def matrix_of(gate: Gate, progress: Progress | None = None) -> Matrix:
+    run = gate.run
     is_stuck = run.pods["outcome"] == "pending"
     fits = fit_matrix(run.snapshot, run.settings, seed=run.seed, stuck=is_stuck, progress=progress)
     rows = (
@@ -82,7 +93,17 @@ def matrix_of(run: Run, progress: Progress | None = None) -> Matrix:
     # The only group of one workload goes before the many groups of another.
     rarity = dict(suitable.with_columns(pl.len().over("workload")).group_by("group").agg(pl.min("len")).rows())
     order = sorted(fits["group"].unique(), key=lambda id: (rarity.get(id, math.inf), -run.add.get(id, 0), names[id]))
-    return Matrix([Row(*row) for row in rows.rows()], {group: names[group] for group in order}, cells)
+    all_rows = _with_obstacles([Row(*row) for row in rows.rows()], gate)
+    return Matrix(all_rows, {group: names[group] for group in order}, cells)
+
+
+def _with_obstacles(rows: list[Row], gate: Gate) -> list[Row]:
+    """A workload with an obstacle has a row even if none of its pods is pending."""
+    by_name = {row.workload: row for row in rows}
+    for each in sorted(gate.obstacles, key=lambda each: each.sure):  # so that a sure one is kept
+        name = short_name(each.workload)
+        by_name[name] = by_name.get(name, Row(name, 0, 0, 0, ""))._replace(obstacle=each)
+    return sorted(by_name.values(), key=lambda row: not (row.pending or row.obstacle))
 
 
 def _gist(reason: str | None) -> str:
@@ -101,6 +122,9 @@ def _look(row: Row, status: str, reason: str | None, landed: int | None, stopped
 
 
 def _fate(row: Row) -> Element:
+    if (found := row.obstacle) and (not row.pending or (found.sure and row.doubts)):
+        sure, unsure = _OBSTACLES.get(found.reason, (found.reason.value,) * 2)
+        return tag(f"✕ {sure}", "bad") if found.sure else tag(f"? {unsure}", "warn")
     if row.pending:
         return tag(
             f"{'?' if row.doubts else '✕'} {row.pending:,} of {row.pods:,} pending", "warn" if row.doubts else "bad"
@@ -134,6 +158,7 @@ def matrix_table(matrix: Matrix, rows: list[Row], groups: list[str], chosen: tup
                 line.append(h("td", cell(look, label, title, row.workload, group)))
         if len(line) == 1 and groups:
             why = "Needs no new node" if row.standing == "counted" else f"Triggers no scale-up: {row.standing}"
+            why = f"Obstacle: {row.obstacle.summary}" if row.obstacle else why
             line.append(h("td.faint", why, colspan=len(groups)))
         body.append(h("tr", line))
     head = (h("th", h("span", matrix.groups[group]), scope="col", title=matrix.groups[group]) for group in groups)
