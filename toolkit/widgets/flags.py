@@ -7,9 +7,10 @@ from toolkit.errors import InputError
 from toolkit.model.autoscaler.flags import split_nodes_flag
 from toolkit.model.autoscaler.settings import FLAGS, Settings
 from toolkit.model.names import matching_groups
+from toolkit.model.nodes import NodeGroup
 from toolkit.sources.redaction import redacted
 from toolkit.widgets.scenario import Scenario
-from toolkit.widgets.what_ifs import group_of
+from toolkit.widgets.what_ifs import group_of, pool_of
 
 
 def nodes_flags(scenario: Scenario) -> dict[str, str]:
@@ -31,12 +32,24 @@ def nodes_flags(scenario: Scenario) -> dict[str, str]:
 def _pasted_nodes(scenario: Scenario) -> dict[str, str]:
     ids = [group for step in scenario.steps if step.what_if.is_flag for edit in step.edits for group in edit.groups]
     groups = filter(None, (group_of(scenario.snapshot, each) for each in ids))
-    return {group.id: f"{group.min_size}:{group.max_size}:{group.id}" for group in groups}
+    return {group.id: _nodes_value(group) for group in groups}
+
+
+def _nodes_value(group: NodeGroup) -> str:
+    return f"{group.min_size}:{group.max_size}:{group.id}"
+
+
+def groups_to_keep(scenario: Scenario) -> list[NodeGroup]:
+    """The autoscaled groups that `nodes_flags` leaves out. Without a flag of their own they would stop scaling."""
+    named = nodes_flags(scenario)
+    if not named or any(flag.startswith("--node-group-auto-discovery") for flag in scenario.settings.other_flags):
+        return []
+    return [group for group in scenario.snapshot.cluster.groups if group.autoscaled and group.id not in named]
 
 
 def settings_to_export(scenario: Scenario) -> Settings:
     """The expander is always named, because the cluster's may only be assumed."""
-    nodes = list(nodes_flags(scenario).values()) or None
+    nodes = [*nodes_flags(scenario).values(), *map(_nodes_value, groups_to_keep(scenario))] or None
     return scenario.settings.replace(expander=scenario.settings.expander, nodes=nodes)
 
 
@@ -73,5 +86,5 @@ def with_typed_flags(scenario: Scenario, typed: str) -> Scenario:
     # A pasted flag that equals the cluster's own still wins over a size that was typed before.
     for value in set(Settings.from_flags(typed).nodes) & set(scenario.read.settings.nodes):
         for group in matching_groups(scenario.snapshot.cluster, split_nodes_flag(value)[2]):
-            scenario = scenario.without(("sizes", group.id))
+            scenario = scenario.without(("sizes", *pool_of(scenario.snapshot, group.id)))
     return scenario.with_all_settings(scenario.settings.with_flags(typed).replace(assumed=None))

@@ -1,6 +1,6 @@
 """A cluster as it was read, with the user's changes on top. Each change gives a new scenario."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -20,10 +20,11 @@ from toolkit.model.names import matching_groups
 from toolkit.progress import Progress
 from toolkit.snapshot import Snapshot
 from toolkit.sources.warnings import cluster_warnings
+from toolkit.widgets.manifest_edits import is_about, redefined
 from toolkit.widgets.origin import Origin
 from toolkit.widgets.what_ifs import WhatIf as WhatIf
 from toolkit.widgets.what_ifs import group_edit as group_edit
-from toolkit.widgets.what_ifs import group_sizes, known_value
+from toolkit.widgets.what_ifs import group_sizes, known_value, manifest, pool_of, shared_value
 
 
 class Step(NamedTuple):
@@ -37,7 +38,7 @@ class Step(NamedTuple):
 
     @property
     def words(self) -> str:
-        return "; ".join(map(str, self.edits))
+        return "; ".join(dict.fromkeys(map(str, self.edits)))  # a pool's zones have the same words
 
     @property
     def warnings(self) -> list[str]:
@@ -103,23 +104,48 @@ class Scenario:
             if not (groups := matching_groups(self.snapshot.cluster, name)):
                 raise InputError(f"--nodes names {name}, but the snapshot has no such node group.")
             for group in groups:
-                changed = changed.with_what_if(group_sizes(group.id, {"min_size": low, "max_size": high}, is_flag=True))
+                sizes = {"min_size": low, "max_size": high}
+                changed = changed.with_what_if(group_sizes([group.id], sizes, is_flag=True))
         return changed
 
+    def sizes_key(self, group: str) -> tuple[str, ...]:
+        """A pool's zones share one what-if, unless `--nodes` flags were pasted, which name one zone each."""
+        pool = pool_of(self.snapshot, group)
+        has_flag = any(step.what_if.is_flag for each in pool if (step := self.step(("sizes", each))))
+        return ("sizes", group) if has_flag else ("sizes", *pool)
+
     def with_sizes(self, group: str, **changes: int | None) -> Self:
-        """`min_size` and `max_size`. None goes back to the value that was read."""
-        old = self.step(("sizes", group))
+        """`min_size` and `max_size`, in each zone of the group's pool. None goes back to the value that was read."""
+        pool = pool_of(self.snapshot, group)
+        if self.sizes_key(group) == ("sizes", *pool):
+            old = self.step(("sizes", *pool))
+            return self._resized(pool, changes, is_flag=bool(old and old.what_if.is_flag))
+        changed = self
+        for each in pool:
+            changed = changed._resized([each], changes, is_flag=True)
+        return changed
+
+    def _resized(self, groups: Sequence[str], changes: Mapping[str, int | None], *, is_flag: bool) -> Self:
+        old = self.step(key := ("sizes", *groups))
         base, sizes = (old.before, {**old.what_if.value, **changes}) if old else (self.snapshot, changes)
-        sizes = {field: size for field, size in sizes.items() if size not in (None, known_value(base, group, field))}
-        if not sizes:
-            return self.without(("sizes", group))
-        return self.with_what_if(group_sizes(group, sizes, is_flag=bool(old and old.what_if.is_flag)))
+        sizes = {field: size for field, size in sizes.items() if size not in (None, shared_value(base, groups, field))}
+        return self.with_what_if(group_sizes(groups, sizes, is_flag=is_flag)) if sizes else self.without(key)
+
+    def with_manifest(self, text: str) -> Self:
+        """The last change wins, so older fixes to the objects that the text now changes are removed."""
+        if not text.strip():
+            return self.without("manifest")
+        changed = self.with_what_if(manifest(text))
+        names = redefined(self.value("manifest", ""), text)
+        # A what-if with `read`, such as a replica count, is removed only when its own value changes.
+        fixes = (step for step in changed.steps if not step.what_if.read)
+        return changed._replayed({fix.what_if.key: None for fix in fixes if any(is_about(e, names) for e in fix.edits)})
 
     def with_fix(self, fix: Fix) -> Self:
         """Each change of the fix becomes a what-if of its own."""
         changed = self
         for change in fix.changes:
-            if change.kind in ("max size", "autoscaling") and change.group:
+            if change.kind in ("max size", "autoscaling") and change.group and change.max_size is not None:
                 changed = changed.with_sizes(change.group, max_size=change.max_size)
                 continue
             alone = replace(fix, changes=(change,))

@@ -154,6 +154,9 @@ class State:
     def what_if(self, what_if: WhatIf) -> None:
         self.edit(self.scenario.with_what_if(what_if), what_if.key)
 
+    def set_manifest(self, text: str) -> None:
+        self.edit(self.scenario.with_manifest(text), "manifest")
+
     def drop(self, key: Hashable) -> None:
         self.edit(self.scenario.without(key), key)
 

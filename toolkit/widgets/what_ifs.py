@@ -1,9 +1,10 @@
 """The edits that the controls make to a snapshot."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from toolkit.model.names import pool_groups
 from toolkit.model.nodes import NodeGroup
 from toolkit.snapshot import Snapshot
 from toolkit.widgets import catalog
@@ -47,13 +48,31 @@ def group_edit(group: str, field: str, value: Any) -> WhatIf:
     )
 
 
-def group_sizes(group: str, sizes: Mapping[str, Any], *, is_flag: bool = False) -> WhatIf:
+def pool_of(snapshot: Snapshot, group_id: str) -> tuple[str, ...]:
+    """The ids of the groups whose limits the cloud sets together with this one's."""
+    group = group_of(snapshot, group_id)
+    return tuple(each.id for each in pool_groups(snapshot.cluster, group)) if group else (group_id,)
+
+
+def shared_value(snapshot: Snapshot, groups: Sequence[str], field: str) -> Any:
+    """As `known_value`, and None where the groups differ."""
+    first, *others = (known_value(snapshot, group, field) for group in groups)
+    return first if all(each == first for each in others) else None
+
+
+def group_sizes(groups: Sequence[str], sizes: Mapping[str, Any], *, is_flag: bool = False) -> WhatIf:
     """The minimum and maximum are one edit, because each is valid only beside the other."""
+
+    def apply(snapshot: Snapshot) -> Snapshot:
+        for group in groups:
+            snapshot = snapshot.with_node_group(group, **sizes)
+        return snapshot
+
     return WhatIf(
-        ("sizes", group),
-        lambda snapshot: snapshot.with_node_group(group, **sizes),
+        ("sizes", *groups),
+        apply,
         value=sizes,
-        read=lambda snapshot: {field: known_value(snapshot, group, field) for field in sizes},
+        read=lambda snapshot: {field: shared_value(snapshot, groups, field) for field in sizes},
         is_flag=is_flag,
     )
 

@@ -156,7 +156,7 @@ class Demand:
         self._manifest = part._field(
             lines,
             "Extra manifest",
-            lambda pasted: state.switch(pasted.strip(), what_ifs.manifest(pasted)),
+            state.set_manifest,
             rows=1,
             placeholder="Paste YAML, then leave the field",
         )

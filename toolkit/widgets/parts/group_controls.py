@@ -28,7 +28,7 @@ _NODE_FIELDS = {
 
 def set_size(state: State, group: str, field: str, typed: str) -> None:
     size = whole_number(typed, "The minimum" if field == "min_size" else "The maximum")
-    state.edit(state.scenario.with_sizes(group, **{field: size}), ("sizes", group))
+    state.edit(state.scenario.with_sizes(group, **{field: size}), state.scenario.sizes_key(group))
 
 
 def set_price(state: State, group: str, typed: str) -> None:
@@ -54,6 +54,7 @@ class Groups:
     def __init__(self, part: Part) -> None:
         self._state, self._calls = part._state, 0
         self._title, self._about_node = part._panel(add=self.start_adding), part._panel(cancel=self._forget_draft)
+        self._about_pool = part._panel()
         self._group = part._field(choice, "Group", self._choose)
         self._min = part._field(text, "Minimum", lambda typed: set_size(self._state, self._id, "min_size", typed))
         self._max = part._field(
@@ -71,7 +72,10 @@ class Groups:
         node = list(self._node.values())
         self.fields = [self._min, self._max, self._price, self._name, *node]
         self._limits = box(
-            "stack", box("pair", self._group, self._stock), box("triple", self._min, self._max, self._price)
+            "stack",
+            box("pair", self._group, self._stock),
+            box("triple", self._min, self._max, self._price),
+            self._about_pool,
         )
         self._details = box("stack", box("pair", *node[3:5]), *node[5:])
         self._node_box = box("stack", self._name, box("triple", *node[:3]), self._about_node, self._details)
@@ -137,6 +141,8 @@ class Groups:
             self._max.show("" if group.max_assumed else str(group.max_size))
             self._price.show("" if group.price_per_hour is None else f"{group.price_per_hour:.10g}")
             self._stock.show(group.out_of_stock)
+            zones = len(what_ifs.pool_of(scenario.snapshot, group.id))
+            self._about_pool.show(hint(f"The limits apply in each of the pool's {zones} zones.") if zones > 1 else None)
             size = h("span.faint", count(group.target_size, "node") if group.autoscaled else "not autoscaled")
         add = None if self._adding else button("Add a group", "add", look="link")
         self._title.show(h("h3", "Node groups", size, add, data_reveal=self._calls or None))

@@ -9,16 +9,17 @@ from toolkit.analysis.compare.export import Export, export
 from toolkit.analysis.compare.priorities import config_map
 from toolkit.analysis.compare.targets import target_of
 from toolkit.analysis.explain.fixes.snippets import together
+from toolkit.common.text import node_groups
 from toolkit.model.autoscaler.setting_values import stages_of
 from toolkit.render.comparisons import export_blocks
-from toolkit.widgets.flags import nodes_flags, settings_to_export
+from toolkit.widgets.flags import groups_to_keep, nodes_flags, settings_to_export
 from toolkit.widgets.jobs import Task
-from toolkit.widgets.markup import Child, Element, button, code, from_blocks, h, hint, section
+from toolkit.widgets.markup import Child, Element, button, code, from_blocks, h, hint, note, section
 from toolkit.widgets.part import Part
 from toolkit.widgets.report import report
 from toolkit.widgets.scenario import Scenario
 from toolkit.widgets.script import python
-from toolkit.widgets.what_ifs import group_of
+from toolkit.widgets.what_ifs import group_of, pool_of
 
 
 def _config_map(scenario: Scenario) -> str | None:
@@ -31,12 +32,26 @@ def _codes(scenario: Scenario) -> Iterator[str]:
     """What makes the fixes and the groups' new limits real, where no flag does."""
     if patches := together(step.what_if.code for step in scenario.steps if step.what_if.code):
         yield patches
+    # The zones of a pool give the same command.
+    yield from dict.fromkeys(_limit_commands(scenario))
+
+
+def _limit_commands(scenario: Scenario) -> Iterator[str]:
     in_flags = nodes_flags(scenario)
     for group in scenario.snapshot.cluster.groups:
-        step = scenario.step(("sizes", group.id))
-        if step and group.id not in in_flags and step.edits[-1].kind != "knowledge":
+        step = scenario.step(("sizes", *pool_of(scenario.snapshot, group.id)))
+        if step and group.id not in in_flags and any(edit.kind != "knowledge" for edit in step.edits):
             before, low, high = group_of(step.before, group.id), *map(step.what_if.value.get, ("min_size", "max_size"))
             yield set_limits(scenario.snapshot.cluster, scenario.settings, before or group, low=low, high=high)
+
+
+def _about_kept_groups(scenario: Scenario) -> Iterator[Element]:
+    if kept := groups_to_keep(scenario):
+        yield hint("A node group that --nodes leaves out is not autoscaled, so every autoscaled group is listed.")
+    if guessed := [group.name for group in kept if group.max_assumed or group.id_assumed]:
+        yield note(
+            f"The id or the limits of {node_groups(guessed)} are assumed. Correct them before you use these flags."
+        )
 
 
 class TakeAwayView(Part):
@@ -78,7 +93,11 @@ class TakeAwayView(Part):
             return hint("A Python expander has no flag. Choose a built-in one in the controls.")
         flags, target = settings_to_export(scenario).to_flags(), target_of(scenario.snapshot)
         about = f"{target.title} runs the autoscaler and takes no flags. These only show the settings of this screen."
-        return code("\n".join(map(shlex.quote, flags))), hint(about) if target.managed else None
+        return (
+            code("\n".join(map(shlex.quote, flags))),
+            _about_kept_groups(scenario),
+            hint(about) if target.managed else None,
+        )
 
     def _priorities(self, scenario: Scenario) -> Element | None:
         if (manifest := _config_map(scenario)) is None:
