@@ -28,7 +28,7 @@ from toolkit.sources.autoscaler.status import Status, read_status
 from toolkit.sources.clouds.cluster_api import describe_cluster_api
 from toolkit.sources.clouds.merge import with_description
 from toolkit.sources.clouds.records import Records
-from toolkit.sources.collector import Collector
+from toolkit.sources.collector import ADDS_NO_PODS, Collector
 from toolkit.sources.files.errors import reading
 from toolkit.sources.kube import raw
 from toolkit.sources.kube.budgets import read_budgets, read_services
@@ -85,7 +85,7 @@ def build(
             collector.add_items(debugging.pods, debugging.source, "Pod", fallback=True)
     if collector.manifests:
         warnings.append(
-            f"The workloads in {listed(sorted(collector.manifests))} are manifests, so loading them adds no pods. "
+            f"The workloads in {listed(sorted(collector.manifests))} {ADDS_NO_PODS} "
             "To simulate their pods, pass them to with_manifests, or as -f."
         )
     cluster = _read_objects(collector, now)

@@ -35,7 +35,12 @@ class _Head(raw.Wire):
 
 
 _decode_head = msgspec.json.Decoder(_Head).decode
-_WORKLOADS = ("Deployment", "ReplicaSet", "StatefulSet", "Job", "CronJob")
+_WORKLOADS = (
+    *("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "Job", "CronJob"),
+    *("Rollout.argoproj.io", "StatefulSet.apps.kruise.io"),
+)
+ADDS_NO_PODS = "are manifests, so loading them adds no pods."
+"""Part of the warning about `Collector.manifests`."""
 _NOT_OBJECTS = {
     "Config": "this is a kubeconfig. To read its cluster, give it to connect, or as --kubeconfig.",
     "Table": FOR_PEOPLE,

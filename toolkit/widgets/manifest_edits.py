@@ -3,14 +3,14 @@
 from typing import Any
 
 from toolkit.model.edits import Edit
+from toolkit.sources.files.documents import read_objects
 from toolkit.sources.files.inputs import Content
-from toolkit.sources.manifests.bundle import read_objects
 
 
 def _objects(text: str) -> dict[str, Any]:
     """By the name that a fix uses. Without `replicas`, which no fix sets."""
     found = {}
-    for _, content in read_objects(Content(text), skipped=[]) if text else ():
+    for _, content in read_objects(Content(text)) if text else ():
         metadata, spec = content.get("metadata"), content.get("spec")
         if isinstance(metadata, dict) and isinstance(spec, dict):
             kind = "" if content["kind"] == "PodDisruptionBudget" else f"{content['kind']}/"

@@ -132,6 +132,8 @@ class Reading(NamedTuple):
     snapshot: Snapshot
     is_same_cluster: bool
     """The user's changes carry over to it."""
+    manifest: str = ""
+    """The text of uploaded manifests, which becomes the extra manifest."""
 
 
 def _written(file: Path | Content) -> str:

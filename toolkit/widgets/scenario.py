@@ -19,6 +19,7 @@ from toolkit.model.edits import Edit
 from toolkit.model.names import matching_groups
 from toolkit.progress import Progress
 from toolkit.snapshot import Snapshot
+from toolkit.sources.collector import ADDS_NO_PODS
 from toolkit.sources.warnings import cluster_warnings
 from toolkit.widgets.manifest_edits import is_about, redefined
 from toolkit.widgets.origin import Origin
@@ -83,7 +84,10 @@ class Scenario:
 
     @property
     def manifest_warnings(self) -> list[str]:
-        return pasted.warnings if (pasted := self.step("manifest")) else []
+        """Of the pasted manifest. Without any, the warning that a manifest among the files is not simulated."""
+        if pasted := self.step("manifest"):
+            return pasted.warnings
+        return [] if self.has_manifest else [each for each in self.read.warnings if ADDS_NO_PODS in each]
 
     def with_settings(self, **changes: Any) -> Self:
         """A setting that is set back to the cluster's own value no longer counts as changed."""

@@ -191,12 +191,12 @@ class State:
         """If reading fails, the open cluster stays."""
 
         def opened(reading: Reading) -> None:
-            origin, read, keep_changes = reading
+            origin, read, keep_changes, manifest = reading
             fresh = Scenario(origin=origin, read=read, settings=read.settings, seed=self.seed)
             scenario, lost = self.scenario.carried_to(origin, read) if keep_changes else (fresh, [])
             if keep_changes and origin.given is None:
                 lost += self.scenario.origin.lost_by_reading_again()
-            self.change(scenario, "")
+            self.change(scenario.with_manifest(manifest) if manifest else scenario, "")
             self.jobs.complain(" ".join(lost))
             if then:
                 self.go(then)
