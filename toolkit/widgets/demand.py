@@ -43,7 +43,8 @@ class Demand(NamedTuple):
 
 def replays_of(scenario: Scenario, demand: Demand, progress: Progress) -> dict[str, Replay]:
     """Under the settings on the screen and, first, under the cluster's own if those differ."""
-    variants = {"today": scenario.read.settings} | ({"changed": scenario.settings} if scenario.changed_settings else {})
+    is_changed = scenario.settings.given != scenario.read.settings.given
+    variants = {"today": scenario.read.settings} | ({"changed": scenario.settings} if is_changed else {})
     return {
         name: replay(
             scenario.snapshot, demand.argument, each, until=demand.until, seed=scenario.seed, progress=progress

@@ -58,7 +58,7 @@ def _in_box(scenario: Scenario) -> dict[str, list[str]]:
     flags = {}
     for name, value in scenario.changed_settings.items():
         if name == "other_flags":
-            flags[name] = [flag for flag in value or () if flag not in scenario.read.settings.other_flags]
+            flags[name] = [flag for flag in value or () if flag not in scenario.snapshot.settings.other_flags]
         elif name in FLAGS and value is not None and (name != "expander" or isinstance(value, str)):
             flags[name] = FLAGS[name].words(value)
     return {name: words for name, words in flags.items() if words}
@@ -84,7 +84,7 @@ def with_typed_flags(scenario: Scenario, typed: str) -> Scenario:
     if not typed.strip():
         return scenario.without_setting("assumed")
     # A pasted flag that equals the cluster's own still wins over a size that was typed before.
-    for value in set(Settings.from_flags(typed).nodes) & set(scenario.read.settings.nodes):
+    for value in set(Settings.from_flags(typed).nodes) & set(scenario.snapshot.settings.nodes):
         for group in matching_groups(scenario.snapshot.cluster, split_nodes_flag(value)[2]):
             scenario = scenario.without(("sizes", *pool_of(scenario.snapshot, group.id)))
     return scenario.with_all_settings(scenario.settings.with_flags(typed).replace(assumed=None))

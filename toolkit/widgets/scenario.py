@@ -66,8 +66,8 @@ class Scenario:
 
     @cached_property
     def changed_settings(self) -> dict[str, Any]:
-        """None for a setting that went back to its default."""
-        old, new = self.read.settings.given, self.settings.given
+        """Against the cluster's, or those in the autoscaler's pasted manifest. None for one set back to its default."""
+        old, new = self.snapshot.settings.given, self.settings.given
         return {name: new.get(name) for name in sorted(old.keys() | new.keys()) if old.get(name) != new.get(name)}
 
     @cached_property
@@ -98,11 +98,11 @@ class Scenario:
         return changed
 
     def without_setting(self, name: str) -> Self:
-        return replace(self, settings=Settings(**self.settings.given | {name: self.read.settings.given.get(name)}))
+        return replace(self, settings=Settings(**self.settings.given | {name: self.snapshot.settings.given.get(name)}))
 
     def with_all_settings(self, settings: Settings) -> Self:
         """`--nodes` flags become edits of their groups, so that a group's limits are kept in one place."""
-        own = self.read.settings
+        own = self.snapshot.settings
         changed = replace(self, settings=Settings(**settings.given | {"nodes": own.given.get("nodes")}))
         for low, high, name in (split_nodes_flag(flag) for flag in settings.nodes if flag not in own.nodes):
             if not (groups := matching_groups(self.snapshot.cluster, name)):
@@ -182,10 +182,16 @@ class Scenario:
             for step in changed.steps
             if (read := step.what_if.read) and read(step.after) != read(changed.snapshot)
         )
-        return changed._replayed(dict.fromkeys(overridden))
+        return changed._replayed(dict.fromkeys(overridden))._with_settings_changed_in(self)
 
     def without(self, key: Hashable) -> Self:
-        return self._replayed({key: None})
+        return self._replayed({key: None})._with_settings_changed_in(self)
+
+    def _with_settings_changed_in(self, old: "Scenario") -> Self:
+        """The autoscaler's own manifest replaces the snapshot's settings, and the user's changes go on top."""
+        if self.snapshot.settings is old.snapshot.settings:
+            return self
+        return replace(self, settings=Settings(**self.snapshot.settings.given | old.changed_settings))
 
     def _appended(self, what_if: WhatIf) -> Self:
         if what_if.read and what_if.read(self.snapshot) == what_if.value:
@@ -212,14 +218,13 @@ class Scenario:
 
     def carried_to(self, origin: Origin, read: Snapshot) -> tuple[Self, list[str]]:
         """The same changes on a newer reading, and why any of them no longer applies."""
-        settings, lost = Settings(**read.settings.given | self.changed_settings), []
-        moved = replace(self, origin=origin, read=read, settings=settings, steps=())
+        moved, lost = replace(self, origin=origin, read=read, steps=()), []
         for step in self.steps:
             try:
                 moved = moved._appended(step.what_if)
             except ToolkitError as error:
                 lost.append(f"Dropped the change “{step.words}”. {error}")
-        return moved, lost
+        return moved._with_settings_changed_in(self), lost
 
     def plan(self, progress: Progress | None = None) -> Plan:
         return plan(self.snapshot, self.settings, seed=self.seed, progress=progress)

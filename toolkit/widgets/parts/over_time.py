@@ -69,7 +69,7 @@ class OverTimeView(Part):
         flagged = (
             settings.with_flags([f"--{FLAGS[name].flag}={typed.strip()}"])
             if typed.strip()
-            else self._state.scenario.read.settings
+            else self._state.scenario.snapshot.settings
         )
         self._state.set(**{name: getattr(flagged, name)})
 
