@@ -1,6 +1,9 @@
+import html
+
 import pytest
 
 import toolkit as tk
+from tests import builders as b
 from tests.widgets.screen import Screen
 from tests.widgets.test_take_away import reproduced
 from toolkit.common.text import money
@@ -79,3 +82,23 @@ def test_a_price_table_and_a_discount_reach_the_answer_and_the_python(tmp_path, 
 
     assert screen.headline.endswith("+$0.100/h")
     assert reproduced(screen)["costPerHour"] == 0.1
+
+
+def test_a_node_in_doubt_is_not_drawn_as_going(tmp_path):
+    dump, _ = b.write_cluster(tmp_path, [b.node(name, "a", labels={"hcloud/node-group": "a"}) for name in "nm"])
+    screen = Screen(tk.Workbench(tk.load(dump))).tab("Cost")
+
+    assert tk.scale_down(screen.view.snapshot).nodes["doubt"].count() == 2
+    assert "■ cannot tell" in screen.text and "■ goes" not in screen.text
+
+
+def test_the_report_has_a_replays_warnings_and_python_and_names_its_upload(tmp_path):
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q", "namespace": "default"}}
+    quota["spec"] = {"hard": {"pods": "3"}}
+    snapshot = b.cluster(b.node("n", "a"), b.pods("web", 2, on="n"), quota, groups=[b.group("a")])
+    (demand := tmp_path / "d.csv").write_text("time,workload,replicas\n0,web,2\n10m,web,12\n")
+    screen = Screen(tk.Workbench(snapshot)).tab("Cost").click("Over time").upload("upload", demand)
+    warnings, page = tk.replay(snapshot, demand, until="6h").warnings, html.unescape(screen.view.report())
+
+    assert warnings and all(each in page for each in warnings) and "tk.replay(snapshot, 'd.csv'" in page
+    assert "First put 'd.csv' beside the notebook" in screen.tab("Take away").text

@@ -15,17 +15,17 @@ def held(monkeypatch):
     class Held:
         started, go, ended, hears = threading.Event(), threading.Event(), threading.Event(), False
 
-    simulate = Scenario.simulate
+    gate = Scenario.gate
 
     def slow(scenario, progress=None):
         if scenario.settings.expander != "price":
-            return simulate(scenario, progress)
+            return gate(scenario, progress)
         Held.thread = threading.current_thread()
         Held.started.set()
         assert Held.go.wait(PATIENCE_SECONDS)
-        return simulate(scenario, progress if Held.hears else None)
+        return gate(scenario, progress if Held.hears else None)
 
-    monkeypatch.setattr(Scenario, "simulate", slow)
+    monkeypatch.setattr(Scenario, "gate", slow)
     return Held
 
 

@@ -87,3 +87,14 @@ def test_the_groups_are_read_from_the_cloud_on_request(screen, stage, monkeypatc
         monkeypatch.setenv(name, value)
     assert "? maximum" not in screen.click("Read the groups from").text
     assert screen.view.snapshot.node_groups["max_size"].to_list() == [6, 6] and not stage.writes
+
+
+def test_a_price_table_is_uploaded_like_any_other_file(screen, tmp_path):
+    node = b.node("n", "a", labels={"node.kubernetes.io/instance-type": "big", "hcloud/node-group": "a"})
+    dump, _ = b.write_cluster(tmp_path, node)
+    (prices := tmp_path / "p.csv").write_text("machine_type,price\nbig,0.5\n")
+    (demand := tmp_path / "d.csv").write_text("time,workload,replicas\n0,web,2\n")
+
+    assert "Open a cluster first" in screen.upload("upload", prices).error
+    assert screen.upload("upload", dump, prices).view.snapshot.node_groups["price_per_hour"].to_list() == [0.5]
+    assert "Over time" in screen.tab("Source").upload("upload", demand).error and "kubectl" not in screen.error
