@@ -99,3 +99,28 @@ def test_the_journal_releases_and_cancels_an_earlier_execution(stage, execute, s
     assert (scaleup("journal", "--cancel", execution, "--yes")[0], stage.sizes) == (0, (1, 1))
     code, _, told = scaleup("journal", "--cancel", "nonesuch", "--yes")
     assert (code, execution in told) == (2, True)
+
+
+def test_a_second_run_watches_the_order_that_is_still_under_way(stage, execute):
+    execute("--yes")
+    code, _, told = execute("--yes", "--wait", "--timeout", 0)
+    assert (code, "has not finished" in told, len(stage.writes)) == (3, True, 2)
+
+
+def test_nothing_to_order_is_no_success_while_a_write_is_unsettled(stage, execute):
+    def deny_reads():
+        stage.emulator.inject(Response(401, {"message": "no"}), on="read", times=float("inf"))
+
+    stage.emulator.inject("lost", nth=2, after=deny_reads)
+    execute("--yes")
+    stage.emulator.clear_faults()
+    code, _, told = execute("--yes")
+    assert (code, "--reconcile" in told, stage.sizes) == (2, True, (3, 2))
+
+
+def test_a_hold_leaves_out_the_machines_that_failed(stage, execute, scaleup):
+    stage.emulator.stock_out("web", available=0)
+    stage.emulator.auto_finish = True
+    execution = json.loads(execute("--yes", "--wait", "--timeout", 5, "-o", "json")[1])["id"]
+    held = json.loads(scaleup("journal", "--hold", execution, "--yes", "-o", "json")[1])
+    assert "batch" in str(held["steps"]) and "web" not in str(held["steps"])

@@ -281,7 +281,8 @@ class Execution(Drawable):
         previewed = _PREVIEWED.setdefault(self.plan, {}).setdefault((self.cloud.name, self.cloud.cluster_id), {})
         self._preflight = inspect(self.plan, self.cloud, now, previewed)
         previewed |= self._preflight.templates | previewed
-        self._preflight.refusals[:0] = self._writer.blockers() if self._orders else []
+        # With nothing to order there is nothing to refuse, but the sizes that the plan counts on may be wrong.
+        (self._preflight.refusals if self._orders else self._notes)[:0] = self._writer.blockers()
         contents = self._writer.store.read()
         self._notes += self._preflight.warnings + (contents.warnings[-1:] if contents.ends_cut else [])
 
@@ -367,6 +368,16 @@ def confirmed(
     preview: Execution, progress: Progress, on_writing: Callable[[Execution], object] = lambda _: None
 ) -> Execution:
     return Execution(dataclasses.replace(preview._request, on_writing=on_writing), True, progress)
+
+
+def earlier_order(preview: Execution) -> Execution | None:
+    """For a plan with nothing to order: the execution that is unsettled, or whose nodes are not yet running."""
+    entries = preview._writer.entries()
+    wanted = [each for each in entries if not each.is_settled and each.step.wave] or increases(entries)
+    if preview.add or preview.repeated or not wanted:
+        return None
+    earlier = Execution(dataclasses.replace(preview._request, resumes=wanted[-1].step.execution), False, Progress())
+    return earlier if earlier.state == "unsettled" or status_of(earlier).not_running > 0 else None
 
 
 def _is_groups_fault(entry: Entry) -> bool:

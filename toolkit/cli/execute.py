@@ -9,7 +9,7 @@ import typer
 
 import toolkit
 from toolkit.actions.errors import RefusalError
-from toolkit.actions.execution import Execution, status_of
+from toolkit.actions.execution import Execution, earlier_order, status_of
 from toolkit.actions.orders.follow_ups import Change
 from toolkit.actions.read_only import check_provider_name
 from toolkit.cli.inputs import Inputs, takes_inputs
@@ -128,7 +128,10 @@ def execute(
     if _is_undone(execution) and (again or not (yes or dry_run)):
         tell(status_of(execution).headline)
         execution = execution.order_again()
-    if not dry_run:
+    if not dry_run and (earlier := earlier_order(execution)) and (wait or optimize or earlier.state == "unsettled"):
+        tell(f"Nothing more needs ordering, but execution {earlier.id} has not finished.")
+        execution = earlier if earlier.state == "unsettled" else follow(earlier)
+    elif not dry_run:
         execution = follow(_confirmed(execution, yes=yes, raise_maximum=raise_maximum))
         while execution.state in _FAILED and (instead := _agreed_replan(execution, preview, yes)):
             execution = follow(instead)

@@ -95,7 +95,7 @@ def _with_zone(group: NodeGroup) -> str:
 
 def pool_groups(cluster: Cluster, group: NodeGroup) -> tuple[NodeGroup, ...]:
     """The groups whose size limits the cloud sets together with this one's: a pool's zones, unless it has totals."""
-    if not group.pool or group.pool.total_limits:
+    if not group.pool or group.pool.kind != "GKE node pool" or group.pool.total_limits:
         return (group,)
     return tuple(each for each in cluster.groups if each.pool and each.pool.name == group.pool.name) or (group,)
 

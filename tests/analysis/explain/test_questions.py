@@ -237,7 +237,7 @@ def test_zone_spread_tells_this_loop_the_number_of_loops_and_the_end():
     pods = make.pods("web", 6, cpu="3", topologySpreadConstraints=[make.spread("web")])
     snapshot = make.cluster(nodes, pods, groups=[make.group(zone, zone=zone) for zone in "abc"])
     text, loops = explained(snapshot)[1], tk.simulate(snapshot).loops
-    assert loops > 3 and f"from 1 to 2 nodes. The whole scale-up takes {loops} loops" in text
+    assert loops > 3 and f"from 1 to 2 nodes. The scale-up for these pods takes {loops} loops" in text
     assert "ends with a at 3 (+2), b at 3 (+2) and c at 3 (+2)." in text
     assert "tries only one zone" in text
 

@@ -255,6 +255,21 @@ def test_a_node_that_only_its_zones_share_of_the_minimum_keeps_is_in_doubt():
     assert down.verdict == "cannot tell" and "one minimum for all its zones" in words(down)
 
 
+def test_a_fix_for_a_pools_limits_holds_in_each_zone_as_its_command_does():
+    labels, scaling = {"cloud.google.com/gke-nodepool": "p"}, {"enabled": True, "minNodeCount": 2, "maxNodeCount": 2}
+    nodes = [make.node(f"{z}{n}", "p", zone=f"us-central1-{z}", labels=labels) for z in "ab" for n in range(2)]
+    pool = gke_pool("p", {"a": "0", "b": "1"}, scaling, machineType="e2-standard-4")
+
+    def load(*pods):
+        return tk.load(*nodes, *pods, make.NO_BUDGETS, {"name": "prod", "nodePools": [pool]}, now=make.NOW)
+
+    (cause,) = tk.scale_down(load()).causes
+    fix = tk.explain(load(*make.pods("web", 10, cpu="3")), "web").fixes[0]
+
+    assert sum(cause.fix.add.values()) == -4 and "--min-nodes 0" in cause.fix.code
+    assert sorted(fix.add.values()) == [3, 3] and "--max-nodes 5" in fix.code
+
+
 def test_a_system_pool_keeps_two_nodes():
     nodes = [make.node(f"n{n}", "p", labels={"kubernetes.azure.com/agentpool": "system"}) for n in range(3)]
     pool = POOLS[0] | {"mode": "System", "enableAutoScaling": True, "count": 3, "minCount": 3, "maxCount": 5}

@@ -170,10 +170,10 @@ def _holding(writer: JournalWriter, execution: str) -> Proposal:
     for delivery in deliveries(writer.cloud, writer.entries(execution)):
         if (group := own.get(delivery.group.id)) is None:
             continue
-        size = min(group.target_size, delivery.step.before + delivery.ordered - delivery.cancelled)
+        size = min(group.target_size, delivery.step.before + delivery.ordered - delivery.cancelled - delivery.failed)
         if group.max_size is None:
             proposal.notes.append(f"{group.name} has no minimum to raise, as the cloud's autoscaling is off for it.")
-        elif size > group.min_size and delivery.ordered > delivery.cancelled + delivery.gone:
+        elif size > group.min_size and delivery.due > 0:
             beneath = [
                 hold.step for hold in standing if (hold.step.group, hold.step.after) == (group.id, group.min_size)
             ]

@@ -9,7 +9,7 @@ from toolkit.common.duration import format_span
 from toolkit.common.text import count, listed
 from toolkit.engine import NO_GROUP, Budget, Filter, Keeper, LiveCluster, LivePod, NodeVerdict, Reason
 from toolkit.model.autoscaler.requests import effective_requests
-from toolkit.model.names import Subject
+from toolkit.model.names import Subject, pool_groups
 
 DAEMON_SETS = "DaemonSets"
 _ABOUT_POD = {
@@ -104,7 +104,7 @@ def _key(cluster: LiveCluster, verdict: NodeVerdict, keeper: Keeper) -> tuple[Re
     if keeper.pod:
         return reason, keeper.pod.workload
     if reason == Reason.MIN_SIZE_REACHED and verdict.node.group != NO_GROUP:
-        return reason, cluster.context.groups[verdict.node.group].id
+        return reason, pool_groups(cluster.context.cluster, cluster.context.groups[verdict.node.group])[0].id
     if reason == Reason.NOT_UNDERUTILIZED:
         return reason, DAEMON_SETS if is_idle(verdict) else f"{verdict.rules.threshold:.0%}"
     return reason, ""

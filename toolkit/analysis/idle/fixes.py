@@ -1,6 +1,7 @@
 """The change that removes each cause, and what it risks."""
 
 import shlex
+from collections import Counter
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,7 +15,7 @@ from toolkit.analysis.idle.causes import DAEMON_SETS, Blocker, never_allows
 from toolkit.common.text import listed
 from toolkit.engine import Context, Reason, has_scale
 from toolkit.model.autoscaler.settings import FLAGS
-from toolkit.model.names import shared_labels
+from toolkit.model.names import pool_groups, shared_labels
 from toolkit.model.nodes import NodeGroup
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def change_for(snapshot: "Snapshot", context: Context, blocker: Blocker) -> Chan
         return _for_workload(snapshot, blocker)
     match reason:
         case Reason.MIN_SIZE_REACHED:
-            return _lower_minimum(context, context.groups[first.node.group], len(blocker.nodes))
+            return _lower_minimum(context, context.groups[first.node.group], blocker)
         case Reason.DISABLED_BY_ANNOTATION:
             return _change(
                 "annotation",
@@ -95,18 +96,21 @@ def _flag(snapshot: "Snapshot", name: str, value: object, risk: str) -> Change |
     return _change("flag", f"Set {words}", code, risk, partial(with_settings, {name: value}))
 
 
-def _lower_minimum(context: Context, group: NodeGroup, idle: int) -> Change | None:
+def _lower_minimum(context: Context, group: NodeGroup, blocker: Blocker) -> Change | None:
     """A group without a template of its own keeps one node, so that the autoscaler knows its nodes."""
+    idle = max(Counter(each.node.group for each in blocker.nodes.values()).values())
+    zones = [each.id for each in pool_groups(context.cluster, group)]
     least = max(commands.least_size(context.cluster, group), 0 if group.template else 1)
     low = max(min(group.min_size, group.target_size) - idle, least)
     if low >= group.min_size:
         return None
     return _change(
         "min size",
-        f"Lower the minimum size of node group {group.name} from {group.min_size:,} to {low:,}",
+        f"Lower the minimum size of node group {group.name} from {group.min_size:,} to {low:,}"
+        + " in each zone" * (len(zones) > 1),
         commands.set_limits(context.cluster, context.settings, group, low=low),
         "After a quiet time, a burst of pods waits for new nodes.",
-        calling("with_node_group", group.id, min_size=low),
+        calling("with_node_group", group.name if len(zones) > 1 else group.id, min_size=low),
         group.id,
     )
 

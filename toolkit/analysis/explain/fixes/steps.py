@@ -16,7 +16,7 @@ from toolkit.analysis.pool_commands import NewPool, create_pool
 from toolkit.common.text import listed
 from toolkit.engine import MAX_NODES_TOTAL, Context, Limits, Run
 from toolkit.model.autoscaler.settings import Settings
-from toolkit.model.names import Subject
+from toolkit.model.names import Subject, pool_groups
 from toolkit.model.nodes import NodeGroup
 from toolkit.model.quantity import to_quantity
 from toolkit.model.selectors import Requirement, Taint
@@ -83,11 +83,15 @@ def _resize(group: NodeGroup, size: int, snapshot: "Snapshot", settings: Setting
         for each in settings.nodes
     ]
     changed = settings if flags == list(settings.nodes) else settings.replace(nodes=flags)
-    return snapshot.with_node_group(group.id, max_size=size), changed
+    name = group.name if len(pool_groups(snapshot.cluster, group)) > 1 else group.id
+    return snapshot.with_node_group(name, max_size=size), changed
 
 
 def _final_size(group: str, run: Run) -> int:
-    return next(each.target_size for each in run.trace.loops[-1].groups if each.id == group)
+    """Of a pool's zones, the largest."""
+    groups = run.trace.loops[-1].groups
+    own = {each.id for each in pool_groups(run.snapshot.cluster, next(each for each in groups if each.id == group))}
+    return max(each.target_size for each in groups if each.id in own)
 
 
 def _max_size_parameter(group: str, now: int, guess: int, waiting: int, set_to: Callable[[int], Change]) -> Parameter:
@@ -96,6 +100,8 @@ def _max_size_parameter(group: str, now: int, guess: int, waiting: int, set_to: 
 
 def raise_max_size(context: Context, group: NodeGroup, name: str, nodes: int, waiting: int) -> FixStep:
     """`nodes` is a guess at how many more are needed, and `waiting` is an upper bound."""
+    zones = pool_groups(context.cluster, group)
+    name = f"{group.name}, in each of its {len(zones)} zones," if len(zones) > 1 else name
 
     def set_to(size: int) -> Change:
         raised = f"Raise the maximum size of node group {name} from {group.max_size:,} to {size:,}"
@@ -112,7 +118,7 @@ def raise_max_size(context: Context, group: NodeGroup, name: str, nodes: int, wa
 
     now = max(group.max_size, group.target_size) if group.autoscaled else group.target_size
     parameter = _max_size_parameter(group.id, now, now + nodes, waiting, set_to)
-    return FixStep(("max size", group.id), 1 if group.autoscaled else 2, set_to(parameter.upper_bound), parameter)
+    return FixStep(("max size", zones[0].id), 1 if group.autoscaled else 2, set_to(parameter.upper_bound), parameter)
 
 
 def resume(context: Context, group: NodeGroup, name: str) -> FixStep:

@@ -177,7 +177,7 @@ def _about_loops(case: Case, plan: Plan) -> Iterator[str]:
         grew = sorted((names[group], starts[group] + n, n) for group, n in total.items() if group in homes)
         ends = listed((f"{name} at {size:,} (+{nodes:,})" for name, size, nodes in grew), _MOST_ENDS)
         if not run.trace.failures:
-            yield f"The whole scale-up takes {len(loops):,} loops, and ends with {ends}."
+            yield f"The scale-up for these pods takes {len(loops):,} loops, and ends with {ends}."
         keys = [each.key for similar in case.placed_sets for each in similar.spec.shape.spread if each.key != HOSTNAME]
         if keys:
             word = domain_word(keys[0])
