@@ -24,7 +24,7 @@ from toolkit.sources.edits.templates import Taints
 from toolkit.sources.files.inputs import Content, Input, is_path
 from toolkit.sources.files.saved import Saved, write_saved
 from toolkit.sources.live.api import Connection
-from toolkit.sources.manifests import apply
+from toolkit.sources.manifests import apply, hooks
 from toolkit.sources.warnings import cluster_warnings
 
 if TYPE_CHECKING:
@@ -240,6 +240,13 @@ class Snapshot(Drawable):
     def from_minimum_sizes(self) -> Self:
         """A rebuild: every autoscaled group is cut to its minimum, and the pods of the other nodes are pending."""
         return self._edited(losses.from_minimum_sizes(self.cluster), "from_minimum_sizes")
+
+    def _without_hooks(self) -> Self:
+        """This and `_during_hook` are for the gate, which cannot import the edits."""
+        return replace(self, cluster=hooks.without_hooks(self.cluster))
+
+    def _during_hook(self, key: str, phase: str) -> Self:
+        return replace(self, cluster=hooks.during_hook(self.cluster, key, phase))
 
     def _edited(self, result: EditResult, method: str, /, *arguments: Any, **keywords: Any) -> Self:
         call = format_call(method, arguments, keywords)

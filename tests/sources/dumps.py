@@ -82,6 +82,4 @@ def content(value):
     """Comparable with ==, which snapshots, clusters and frames are not."""
     if dataclasses.is_dataclass(value):
         return {field.name: content(getattr(value, field.name)) for field in dataclasses.fields(value)}
-    if isinstance(value, dict):
-        return {key: content(each) for key, each in value.items()}
     return (value.schema, value.rows()) if hasattr(value, "rows") else value

@@ -12,7 +12,7 @@ from toolkit.model.pods import PodTable
 from toolkit.model.rollouts import Obstacle, Rollout
 from toolkit.model.status import AutoscalerDeployment, AutoscalerStatus, PodEvent, PriorityTable
 from toolkit.model.storage import Storage
-from toolkit.model.workloads import DaemonSet, DisruptionBudget, HorizontalPodAutoscaler, Service, Workload
+from toolkit.model.workloads import DaemonSet, DisruptionBudget, Hook, HorizontalPodAutoscaler, Service, Workload
 
 
 class PodPricing(Struct, frozen=True, kw_only=True):
@@ -61,12 +61,12 @@ class Cluster:
     """Those that manifests start, by workload. `pods` is the state after them."""
     old_pods: PodTable | None = None
     """The pods that the rollouts replace."""
-    hooks: dict[str, PodTable] = field(default_factory=dict)
-    """By workload, each hook that ends before the other manifests apply, with all the pods that exist while it runs."""
     obstacles: tuple[Obstacle, ...] = ()
     admission: Admission = field(default_factory=Admission)
     namespaces: dict[str, dict[str, str]] = field(default_factory=dict)
     """Their labels."""
+    absent_namespaces: dict[str, str] = field(default_factory=dict)
+    """Those that manifests use and nothing is known to create, each with its first workload."""
     storage: Storage = field(default_factory=Storage)
     kinds: frozenset[str] = frozenset()
     """The kinds that the source covered. One that is not here is unknown, not absent."""
@@ -97,6 +97,10 @@ class Cluster:
     catalog: Catalog = field(default_factory=Catalog)
     lost_zones: tuple[str, ...] = ()
     """By a what-if. They give no new nodes."""
+
+    @property
+    def hooks(self) -> dict[str, Hook]:
+        return {key: each.hook for key, each in self.workloads.items() if each.hook}
 
     def lacks_controller(self, namespace: str, kind: str, name: str) -> bool | None:
         """Whether a pod's controller is gone. None if the source did not list its kind."""

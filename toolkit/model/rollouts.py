@@ -39,6 +39,7 @@ class ObstacleReason(StrEnum):
     REFUSED = "refused"
     NO_ROOM = "no room"
     ROLLOUT_HANGS = "rollout hangs"
+    HOOK_HANGS = "hook hangs"
     UNKNOWN_PODS = "unknown pods"
     AUTOSCALER_FAILS = "autoscaler fails"
 
@@ -63,6 +64,7 @@ class Obstacle(Struct, frozen=True, kw_only=True):
             ObstacleReason.REFUSED: f"the API server {'refuses' if self.sure else 'may refuse'} the {refused} {name}",
             ObstacleReason.NO_ROOM: f"{name} {'lacks' if self.sure else 'may lack'} room",
             ObstacleReason.ROLLOUT_HANGS: f"the rollout of {name} {'hangs' if self.sure else 'may hang'}",
+            ObstacleReason.HOOK_HANGS: f"the hook {name} {'hangs' if self.sure else 'may hang'}",
             ObstacleReason.UNKNOWN_PODS: f"cannot tell what pods {name} makes",
             ObstacleReason.AUTOSCALER_FAILS: f"the autoscaler {'would' if self.sure else 'may'} not start",
         }[self.reason]

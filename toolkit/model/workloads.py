@@ -40,6 +40,32 @@ class Container(Struct, frozen=True, kw_only=True, omit_defaults=True):
     host_ports: tuple[HostPort, ...] = ()
 
 
+class RunningPods(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    nodes: tuple[str, ...] = ()
+    pod: PodSpec | None = None
+    """The newest."""
+
+
+class Hook(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Marks a Job or a Pod that Helm or Argo CD runs to its end. Only the gate treats it differently."""
+
+    phases: tuple[str, ...]
+    """"pre" if it runs before the other manifests apply, and "post" if after."""
+    doubt: str = ""
+    """Why it may not fail where we predict that it does."""
+    deleted: bool = False
+    """After it succeeds."""
+    precedes: dict[str, RunningPods] = {}
+    """The other workloads of its manifests, and where they ran before."""
+    quotas: dict[str, dict[str, str]] = {}
+    """The limits of its namespace's quotas before the other manifests apply."""
+
+    @property
+    def stays(self) -> bool:
+        """Whether its Job surely exists afterwards."""
+        return not (self.deleted or self.doubt)
+
+
 class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What a what-if needs to know of a top controller beyond its pods' rows."""
 
@@ -65,6 +91,7 @@ class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
     has. 0 if the manifest leaves it without pods, and nothing is known to scale it up."""
     revisions: tuple[str, ...] = ()
     """The template hashes of its ReplicaSets, where a quota counts those. A rollback reuses its ReplicaSet."""
+    hook: Hook | None = None
 
 
 class DisruptionBudget(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -39,8 +39,9 @@ def gate_blocks(gate: Gate) -> Iterator[Block]:
     yield from increase_blocks(run)
     yield from bill_blocks(run.bill_before, run.bill_after)
     if stuck := set(gate.pods.filter(outcome="pending")["workload"]):
-        yield Table(still_pending(run).filter(pl.col("workload").is_in(stuck)).rename({"workload": "stays pending"}))
-    yield from rollout_blocks(run)
+        pending = still_pending(gate.app_run).filter(pl.col("workload").is_in(stuck))
+        yield Table(pending.rename({"workload": "stays pending"}))
+    yield from rollout_blocks(gate.app_run)
     yield from (Note(each.message) for each in gate.obstacles)
     yield from doubt_blocks(gate.pods)
     yield from map(Note, gate.warnings)

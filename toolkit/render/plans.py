@@ -230,8 +230,7 @@ def rollout_blocks(run: Run) -> Iterator[Block]:
         yield Table(_without_empty_columns(table.rename(names)))
     if run.surge_nodes:
         added = listed(f"{count(nodes, 'node')} in {group_names(run)[id]}" for id, nodes in run.rollout_add.items())
-        during = "hooks and rollouts run" if run.snapshot.cluster.hooks else "old and new pods both run"
-        yield f"While {during}, the autoscaler adds {added}: {run.surge_nodes:,} more than afterwards."
+        yield f"While old and new pods both run, the autoscaler adds {added}: {run.surge_nodes:,} more than afterwards."
 
 
 @blocks_of.register

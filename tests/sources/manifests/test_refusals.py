@@ -116,6 +116,7 @@ def test_a_namespace_that_nothing_creates_is_a_doubt():
     base, api = empty(thing("Namespace", "default", namespace=None)), workload("api", namespace="new")
     created, doubted = thing("Namespace", "new", namespace=None), applied(base, api)
 
+    assert tk.simulate(doubted).verdict == tk.gate(doubted, baseline=doubted).verdict == "all placed"
     assert tk.gate(doubted).verdict == verdict(doubted, api) == "cannot tell"
     assert verdict(base, api, created) == verdict(doubted, created) == "all placed"
     assert verdict(base, api, ignore_kinds="Namespace") == verdict(empty(), api) == "all placed"

@@ -1,6 +1,5 @@
 """Whether each rollout finishes, and the nodes that the rollouts add on the way."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -12,9 +11,8 @@ from toolkit.engine.results.pod_outcomes import live_pod_doubts
 from toolkit.engine.scheduling.live_cluster import LivePod
 from toolkit.engine.simulation.replay import Replayer
 from toolkit.engine.simulation.rollouts import RolloutController, before_rollouts, roll_out
-from toolkit.model.admission import Admission
 from toolkit.model.autoscaler.settings import Settings
-from toolkit.model.rollouts import Obstacle, ObstacleReason, Rollout, short_name
+from toolkit.model.rollouts import Obstacle, ObstacleReason, short_name
 from toolkit.model.shape import ClaimRef
 from toolkit.progress import Progress
 
@@ -22,7 +20,6 @@ if TYPE_CHECKING:
     from toolkit.snapshot import Snapshot
 
 _RUNS = 3
-_HOOK = Rollout(strategy="RollingUpdate", max_surge="100%", max_unavailable=0)
 _SCHEMA = {
     **dict.fromkeys(("workload", "strategy"), pl.String),
     **dict.fromkeys(("replicas", "max_surge", "max_unavailable", "updated"), pl.Int64),
@@ -38,22 +35,6 @@ class Rollouts:
 
 
 def simulate_rollouts(snapshot: "Snapshot", settings: Settings, seed: int) -> Rollouts:
-    """Each early hook runs on its own, as a rollout without old pods."""
-    cluster, result = snapshot.cluster, _simulate(snapshot, settings, seed)
-    for key, pods in cluster.hooks.items():
-        # A later what-if may have removed nodes.
-        frame = pods.frame.filter(pl.col("node").is_in([node.name for node in cluster.nodes]).fill_null(True))
-        # The edit has already marked the pods that a quota refuses, with the limits that the old pods had.
-        stage = replace(
-            cluster, pods=replace(pods, frame=frame), rollouts={key: _HOOK}, old_pods=None, admission=Admission()
-        )
-        hook = _simulate(replace(snapshot, cluster=stage), settings, seed)
-        add = dict(Counter(result.add) | Counter(hook.add))
-        result = replace(result, add=add, obstacles=(*hook.obstacles, *result.obstacles))
-    return result
-
-
-def _simulate(snapshot: "Snapshot", settings: Settings, seed: int) -> Rollouts:
     rollouts = snapshot.cluster.rollouts
     if not rollouts:
         return Rollouts()
@@ -100,22 +81,19 @@ def _needs_surge(controller: RolloutController) -> bool:
 
 
 def _obstacle(context: Context, each: RolloutController, finished: list[bool], doubt: str | None) -> Obstacle | None:
-    is_hook = each.key in context.cluster.hooks
-    name = f"{'hook' if is_hook else 'rollout of'} {short_name(each.key)}"
+    name = f"rollout of {short_name(each.key)}"
     doubts = [doubt] if doubt else []
     if len(set(finished)) > 1:
         doubts.append(
             f"It finished in {sum(finished)} of {len(finished)} runs, as pods and nodes are picked at random."
         )
-    if is_hook and each.pattern and (unmodelled := each.pattern.profile.example.shape.unmodelled):
-        doubts = [unmodelled]
     if each.finished:
         doubts += _shared_disks(context, each)
         message = " ".join([f"The {name} may hang.", *doubts])
     else:
         if each.rollout.assumed:
             doubts.append("The snapshot lacks its controller, so the manifest may start no rollout at all.")
-        progress = f"with {len(each.available):,} of {each.replicas:,} pods {'started' if is_hook else 'updated'}"
+        progress = f"with {len(each.available):,} of {each.replicas:,} pods updated"
         message = " ".join([f"The {name} {'may' if doubts else 'would'} hang {progress}. {_cause(each)}", *doubts])
     if each.finished and not doubts:
         return None

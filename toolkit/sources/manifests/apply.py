@@ -29,7 +29,6 @@ from toolkit.sources.kube.storage import RawClaim, read_storage
 from toolkit.sources.manifests.admission import Admitter, RefusedError
 from toolkit.sources.manifests.bundle import Bundle, read_bundle, where
 from toolkit.sources.manifests.controllers import admitted_claim
-from toolkit.sources.manifests.hooks import early_hooks, end_hook
 from toolkit.sources.manifests.policies import read_policies
 from toolkit.sources.manifests.workloads import Applier
 
@@ -45,18 +44,13 @@ def with_manifests(
     draft.warnings += bundle.warnings
     _add_claims(draft, bundle)
     applier, pods, new_settings = Applier(draft, bundle), 0, None
-    hooks = early_hooks(draft, bundle)
-    draft.change(hooks={key: each for key, each in cluster.hooks.items() if key not in map(str, bundle.workloads)})
-    for subject, entry in sorted(bundle.workloads.items(), key=lambda item: item[0] not in hooks):
+    for subject, entry in bundle.workloads.items():
         with reading(where(subject, entry)):
             pods += applier.apply(subject, entry)
-            if subject in hooks:
-                end_hook(draft, subject)
             if subject.kind == "Deployment" and (autoscaler := autoscaler_in(entry.content)):
                 settings = new_settings = _with_autoscaler(draft, subject, autoscaler, settings)
     applier.finish()
-    if "namespace" not in map(str.lower, ignored_kinds):
-        _check_namespaces(draft, bundle)
+    _note_namespaces(draft, bundle, ignored="namespace" in map(str.lower, ignored_kinds))
     if priorities := read_priority_table(bundle.surroundings, None if settings.assumed else settings.namespace):
         draft.change(priorities=priorities)
     draft.warnings += bundle.surroundings.warnings
@@ -142,21 +136,12 @@ def _add_claims(draft: Draft, bundle: Bundle) -> None:
             draft.obstruct(subject, ObstacleReason.REFUSED, f"The API server would refuse {subject}: {reason}.")
 
 
-def _check_namespaces(draft: Draft, bundle: Bundle) -> None:
-    """Only a doubt, as the deploy may create the namespace, like `helm --create-namespace`."""
-
-    def message(name: str) -> str:
-        return (
-            f"The namespace {name} is neither in the cluster nor in the manifests, so the API server may refuse its "
-            "workloads. If the deploy creates it, add its manifest, or ignore the kind Namespace."
-        )
-
+def _note_namespaces(draft: Draft, bundle: Bundle, *, ignored: bool) -> None:
     cluster = draft.original
     created = set(bundle.surroundings.read("Namespace", raw.Object, lambda each: each.metadata.name or ""))
     known = {"default", *cluster.namespaces, *cluster.pods.frame["namespace"].unique()}
-    first = {subject.namespace: subject for subject in reversed(bundle.workloads)}
-    outdated, earlier = set(map(message, {*created, *first})), {each.message for each in cluster.obstacles}
-    draft.change(obstacles=tuple(each for each in draft.cluster.obstacles if each.message not in outdated))
-    for name in sorted(first.keys() - created) if cluster.namespaces and "Namespace" in cluster.kinds else ():
-        if name not in known or message(name) in earlier:
-            draft.obstruct(first[name], ObstacleReason.REFUSED, message(name), sure=False)
+    first = {subject.namespace: str(subject) for subject in reversed(bundle.workloads)}
+    if ignored or not cluster.namespaces or "Namespace" not in cluster.kinds:
+        created |= first.keys()
+    absent = {name: first[name] for name in first.keys() - known} | cluster.absent_namespaces
+    draft.change(absent_namespaces={name: absent[name] for name in sorted(absent.keys() - created)})

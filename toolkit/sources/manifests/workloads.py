@@ -29,6 +29,7 @@ from toolkit.sources.manifests.controllers import (
 )
 from toolkit.sources.manifests.custom import is_autoscaled, parts_of, placement_rule
 from toolkit.sources.manifests.field_checks import unknown_fields
+from toolkit.sources.manifests.hooks import early_hook_pods, mark_hooks
 from toolkit.sources.manifests.pod_security import check_pod_security
 from toolkit.sources.manifests.policies import KEDA_PREFIX
 from toolkit.sources.manifests.quotas import check_objects, check_surge
@@ -83,11 +84,15 @@ class Applier:
                 and blueprint_of(draft, subject)
             ):
                 resize(draft, subject, self._within_hpa(subject, count_pods(draft, subject)))
+        mark_hooks(draft, self._bundle)
+        frame = draft.frame
+        draft.frame = frame.filter(~early_hook_pods(draft.cluster))  # they have ended before any of this matters
         check_objects(draft, self._bundle.workloads)
         check_shared_claims(draft, self._bundle.workloads)
         check_raised_requests(draft, self._bundle.workloads)
         for subject in self._surging:
             check_surge(draft, subject)
+        draft.frame = frame
         if self._kept_counts:
             draft.warnings.append(
                 f"These manifests omit replicas, so the live count is kept: {listed(self._kept_counts, 20)}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from toolkit.analysis.gate import further_checks
 from toolkit.common.text import count, hourly, listed
 from toolkit.engine import Run
 from toolkit.render.plans import group_names
@@ -41,6 +42,9 @@ def verdicts(run: Run, manifest_warnings: Sequence[str] = ()) -> Iterator[Elemen
         yield tag(f"{count(len(cluster.pods), 'pod')} on {count(len(cluster.nodes), 'node')}")
     elif not manifest_warnings:
         yield tag("✓ Every pod gets a node", "good")
+    if checks := "; it ".join(further_checks(run.snapshot.cluster)):
+        note = f"scaleup plan may answer differently: it {checks}"
+        yield h("span.tag.warn.clip", f"! {note}", title=note)
     if manifest_warnings:
         yield h("span.tag.warn.clip", f"! {manifest_warnings[0]}", title="\n".join(manifest_warnings))
 
