@@ -39,8 +39,10 @@ class ResourceQuota(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What its status counts beyond the snapshot's objects."""
 
 
-class RequestFloor(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    requests: dict[str, str] = {}
+class ContainerPolicy(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    controlled: tuple[str, ...] = ("cpu", "memory")
+    min: dict[str, str] = {}
+    max: dict[str, str] = {}
     keeps_limits: bool = False
     """Otherwise a limit grows in proportion to its request."""
 
@@ -48,8 +50,12 @@ class RequestFloor(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class VerticalPodAutoscaler(Struct, frozen=True, kw_only=True, omit_defaults=True):
     target: str
     """As `namespace/Kind/name`."""
-    floors: dict[str, RequestFloor] = {}
-    """The least that it gives a new pod, by container. "*" is for the others."""
+    policies: dict[str, ContainerPolicy] = {}
+    """By container. "*" is for the others."""
+    recommended: dict[str, dict[str, str]] = {}
+    """By container, from its status."""
+    evicts: bool = True
+    """Otherwise it sizes only the pods that something else creates."""
 
 
 class Admission(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -60,6 +66,8 @@ class Admission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     runtime_classes: dict[str, RuntimeClass] = {}
     quotas: dict[str, ResourceQuota] = {}
     vertical_autoscalers: dict[str, VerticalPodAutoscaler] = {}
+    gateway_controllers: dict[str, str] = {}
+    """By GatewayClass."""
 
     def ranges_in(self, namespace: str) -> list[LimitRange]:
         return [each for key, own in self.limit_ranges.items() if key.startswith(f"{namespace}/") for each in own]

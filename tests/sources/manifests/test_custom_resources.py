@@ -166,6 +166,7 @@ def test_a_gateways_class_tells_whether_it_gets_pods(controller, verdict):
     ]
 
     assert tk.gate(applied(empty(), *manifests)).verdict == verdict
+    assert tk.gate(applied(empty(manifests[1]), manifests[0])).verdict == verdict
 
 
 def test_a_placement_rule_that_a_controller_adds_cannot_be_told():

@@ -90,3 +90,36 @@ def test_a_vertical_autoscaler_raises_requests_to_its_minimum(autoscaler, cpu, e
 
 def test_a_vertical_autoscaler_alone_that_raises_running_pods_cannot_be_told():
     assert [verdict(running(web()), vpa(cpu)) for cpu in ("6", "1")] == ["cannot tell", "all placed"]
+
+
+def recommending(cpu, mode=None):
+    targets = [{"containerName": "main", "target": {"cpu": cpu}}]
+    return vpa("10m", mode) | {"status": {"recommendation": {"containerRecommendations": targets}}}
+
+
+def test_a_vertical_autoscaler_that_is_applied_again_keeps_its_recommendation():
+    base, new = running(web(1), recommending("6")), web(1, image="new")
+
+    assert verdict(base, new) == verdict(base, new, vpa("10m")) == "pending"
+    assert applied(base, new, vpa("10m", maxAllowed={"cpu": "2"})).pods["cpu_milli"].item() == 2000
+
+
+@pytest.mark.parametrize("mode", ["Initial", "Auto"])
+@pytest.mark.parametrize(("replicas", "expected"), [(1, [1000]), (2, [1000, 1000]), (3, [1000, 1000, 2000])])
+def test_an_unchanged_template_resizes_no_running_pod(mode, replicas, expected):
+    edited = applied(running(web(2, cpu="1"), recommending("2", mode)), web(replicas, cpu="1"))
+
+    assert sorted(edited.pods["cpu_milli"]) == expected
+
+
+def test_only_a_new_vertical_autoscaler_that_evicts_resizes_running_pods():
+    assert [verdict(running(web()), web(), vpa("6", mode)) for mode in ("Auto", "Initial")] == ["pending", "all placed"]
+
+
+@pytest.mark.parametrize("kind", ["Container", "Pod"])
+def test_a_vertical_autoscaler_keeps_within_the_limit_range(kind):
+    manifest, limits = web(1, cpu="500m"), [{"type": kind, "max": {"cpu": "3"}}]
+    manifest["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"] = {"cpu": "1"}
+    edited = applied(empty(thing("LimitRange", "r", spec={"limits": limits})), manifest, vpa("6"))
+
+    assert (edited.pods["cpu_milli"].item(), tk.gate(edited).verdict) == (1500, "all placed")

@@ -99,3 +99,12 @@ def test_a_quota_must_admit_each_step_of_a_daemon_sets_rollout(hard, cpu, surge,
     new["spec"]["updateStrategy"] = {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": 1 - surge}}
 
     assert verdict(empty(b.node("m", "a"), pods, workload("agent", kind="DaemonSet"), quota(hard)), new) == expected
+
+
+@pytest.mark.parametrize(("history", "expected"), [(0, "cannot tell"), (3, "pending")])
+def test_cron_jobs_that_keep_no_job_may_take_turns(history, expected):
+    job = {"spec": {"template": {"spec": pod_spec(restartPolicy="Never")}}}
+    spec = {"successfulJobsHistoryLimit": history, "jobTemplate": job}
+    crons = [thing("CronJob", name, "batch/v1", spec=spec) for name in "ab"]
+
+    assert verdict(empty(quota({"count/jobs.batch": 1})), *crons) == expected

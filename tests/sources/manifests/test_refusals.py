@@ -83,6 +83,21 @@ def test_an_immutable_field_cannot_change(live, manifest, expected):
     assert verdict(empty(live), manifest) == expected
 
 
+@pytest.mark.parametrize(
+    ("key", "value", "expected"),
+    [
+        ("argocd.argoproj.io/sync-options", "Force=true,Replace=true", "all placed"),
+        ("argocd.argoproj.io/sync-options", "Replace=true", "pending"),
+        ("argocd.argoproj.io/sync-options", "Prune=false", "pending"),
+        ("kustomize.toolkit.fluxcd.io/force", "enabled", "all placed"),
+        ("kustomize.toolkit.fluxcd.io/force", "disabled", "pending"),
+    ],
+)
+def test_an_object_that_is_recreated_may_change_any_field(key, value, expected):
+    for live, new, _ in (each for each in UPDATES if each[2] == "pending"):
+        assert verdict(empty(live), new | {"metadata": new["metadata"] | {"annotations": {key: value}}}) == expected
+
+
 def test_a_removed_api_version_is_refused():
     assert verdict(empty(), workload("api") | {"apiVersion": "extensions/v1beta1"}) == "pending"
 

@@ -243,3 +243,18 @@ def test_a_paused_deployment_resizes_its_old_revision_and_rolls_out_when_it_resu
     assert applied(b.cluster(b.node("n", "a")), web(spec=paused)).pods.is_empty()
     stored = running(web(), web(image="new", spec=paused), with_controller=False)
     assert outcome(stored, web(image="new")) == ("pending", "hangs", 0)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "verdict"),
+    [(["n0"], ["n0"], "all placed"), (["n0"], ["n1"], "cannot tell"), (["n0"], ["n0", "n1"], "cannot tell")],
+)
+def test_pods_may_share_a_disk_if_node_affinity_keeps_them_on_one_host(first, second, verdict):
+    def pinned(name, hosts):
+        terms = [{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": hosts}]}]
+        affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
+        return workload(name, affinity=affinity, volumes=[{"name": "d", "persistentVolumeClaim": {"claimName": "d"}}])
+
+    claim = thing("PersistentVolumeClaim", "d", spec={"accessModes": ["ReadWriteOnce"]})
+
+    assert outcome(running(web()), claim, pinned("a", first), pinned("b", second))[0] == verdict

@@ -38,7 +38,7 @@ def with_manifests(
 ) -> EditResult:
     if not isinstance(namespace, str) or not re.fullmatch(r"[a-z0-9-]+", namespace.strip()):
         raise InputError(f"{namespace!r} is not a namespace's name: lower-case letters, digits and dashes.")
-    bundle = read_bundle(inputs, namespace.strip(), ignored_kinds)
+    bundle = read_bundle(inputs, namespace.strip(), ignored_kinds, cluster.admission.gateway_controllers)
     draft = Draft(_with_surroundings(cluster, bundle))
     draft.original = cluster
     draft.warnings += bundle.warnings

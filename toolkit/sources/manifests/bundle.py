@@ -1,6 +1,6 @@
 """Sorts the objects of manifests into workloads, their surroundings, and what cannot be used."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -59,14 +59,16 @@ class Bundle:
     warnings: list[str] = field(default_factory=list)
 
 
-def read_bundle(inputs: Iterable[Input], namespace: str, ignored_kinds: Collection[str] = ()) -> Bundle:
+def read_bundle(
+    inputs: Iterable[Input], namespace: str, ignored_kinds: Collection[str], gateways: Mapping[str, str]
+) -> Bundle:
     """Of two objects with one name the later counts, as with `kubectl apply`."""
     entries: dict[Subject, Entry] = {}
     skipped: list[str] = []
     sources: dict[str, None] = {}
     hooks, ignored = [], {kind.lower() for kind in ignored_kinds}
     objects = list(read_objects(*inputs, skipped=skipped))
-    gateways = gateway_controllers(content for _, content in objects)
+    gateways = {**gateways, **gateway_controllers(content for _, content in objects)}
     for number, (source, content) in enumerate(objects):
         kind, group, sources[source] = content["kind"], str(content["apiVersion"]).rpartition("/")[0], None
         kind = SCALED_OBJECT if f"{kind}.{group}" == SCALED_OBJECT else kind

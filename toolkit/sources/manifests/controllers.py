@@ -24,7 +24,7 @@ from toolkit.sources.manifests import wire
 from toolkit.sources.manifests.admission import Admitter, tolerate
 from toolkit.sources.manifests.custom import KUEUE_LABEL, Part
 from toolkit.sources.manifests.rollouts import template_hash
-from toolkit.sources.manifests.vertical import raise_requests
+from toolkit.sources.manifests.vertical import set_requests
 
 SCALED_KINDS = ("Deployment", "ReplicaSet", "StatefulSet", "ReplicationController")
 WORKLOAD_KINDS = (*SCALED_KINDS, "Job", "CronJob", "DaemonSet", "Pod")
@@ -126,7 +126,7 @@ def _derive(manifest: Manifest, cluster: Cluster, admitter: Admitter, injected: 
     claims = _add_claims(manifest, spec, cluster)
     conflicts = list(admitter.conflicts(spec))
     assumed = admitter.admit(spec, subject.namespace)
-    assumed += raise_requests(spec, subject, cluster.admission)
+    assumed += set_requests(spec, subject, cluster.admission)
 
     revision = template_hash(manifest.template)
     labels = {**(metadata.labels or {}), **_controller_labels(manifest, revision[:10])}

@@ -1,6 +1,8 @@
 """The fields of a workload that the API server lets no update change."""
 
+from collections.abc import Mapping
 from hashlib import blake2b
+from typing import Any
 
 import msgspec
 
@@ -9,13 +11,6 @@ from toolkit.sources.kube.shapes import label_selector
 from toolkit.sources.kube.storage import RawClaim, read_claim
 
 IMMUTABLE_KINDS = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job")
-# With these, the tool that deploys a Job deletes the old one first.
-_RECREATED = (
-    "helm.sh/hook",
-    "argocd.argoproj.io/hook",
-    "argocd.argoproj.io/sync-options",
-    "kustomize.toolkit.fluxcd.io/force",
-)
 
 
 class _Container(raw.Wire):
@@ -47,14 +42,24 @@ class Controller(raw.Wire):
     spec: _Spec | None = None
 
 
+def is_recreated(manifest: Mapping[str, Any]) -> bool:
+    """Whether the tool that deploys it deletes the old object, if that cannot be updated."""
+    notes, labels = (raw.strings(manifest["metadata"].get(key)) for key in ("annotations", "labels"))
+    # Argo CD's Replace=true alone is still an update.
+    options = {each.strip() for each in notes.get("argocd.argoproj.io/sync-options", "").split(",")}
+    flux = {each.get("kustomize.toolkit.fluxcd.io/force", "").lower() for each in (notes, labels)}
+    return (
+        "Force=true" in options or "enabled" in flux or bool(notes.keys() & {"helm.sh/hook", "argocd.argoproj.io/hook"})
+    )
+
+
 def immutable_fields(kind: str, controller: Controller, *, stored: bool) -> dict[str, str]:
     """A hash by field. For a manifest, only of the fields that it states. Of a Job's template, only the images."""
     spec, metadata = controller.spec or _Spec(), controller.metadata
     values: dict[str, object] = {}
     if kind == "Job":
         images = [each.image for each in (spec.template and spec.template.spec and spec.template.spec.containers) or ()]
-        recreated = metadata.generate_name or any(key in (metadata.annotations or ()) for key in _RECREATED)
-        if images and all(images) and not recreated:
+        if images and all(images) and not metadata.generate_name:
             values["spec.template"] = images
     elif spec.selector:
         values["spec.selector"] = label_selector(spec.selector)

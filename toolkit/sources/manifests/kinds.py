@@ -41,7 +41,7 @@ def is_built_in(group: str) -> bool:
 
 def gateway_controllers(objects: Iterable[Mapping[str, Any]]) -> dict[str, str]:
     """By GatewayClass."""
-    classes = (each for each in objects if each["kind"] == "GatewayClass")
+    classes = (each for each in objects if each.get("kind", "GatewayClass") == "GatewayClass")
     return {
         str(metadata.get("name")): str(spec.get("controllerName"))
         for each in classes

@@ -15,7 +15,8 @@ from toolkit.sources.edits.replicas import target_of
 from toolkit.sources.kube import raw
 from toolkit.sources.kube.objects import Objects
 from toolkit.sources.kube.shapes import pod_shape
-from toolkit.sources.manifests.vertical import RawVpa, read_vpa
+from toolkit.sources.manifests.kinds import gateway_controllers
+from toolkit.sources.manifests.vertical import RawVpa, read_vpa, with_live_status
 from toolkit.sources.manifests.wire import quantities
 
 T = TypeVar("T")
@@ -117,12 +118,14 @@ def read_policies(objects: Objects, cluster: Cluster) -> Cluster:
         return old | dict(objects.read(kind, wire, lambda each: (key(each.metadata), convert(each))))
 
     old = cluster.admission
+    vpas = merged(old.vertical_autoscalers, "VerticalPodAutoscaler", RawVpa, read_vpa, scoped=True)
     admission = Admission(
         limit_ranges=merged(old.limit_ranges, "LimitRange", _LimitRange, _limit_range, scoped=True),
         priority_classes=merged(old.priority_classes, "PriorityClass", _PriorityClass, _priority_class, scoped=False),
         runtime_classes=merged(old.runtime_classes, "RuntimeClass", _RuntimeClass, _runtime_class, scoped=False),
         quotas=merged(old.quotas, "ResourceQuota", _Quota, _quota, scoped=True),
-        vertical_autoscalers=merged(old.vertical_autoscalers, "VerticalPodAutoscaler", RawVpa, read_vpa, scoped=True),
+        vertical_autoscalers={key: with_live_status(vpas[key], old.vertical_autoscalers.get(key)) for key in vpas},
+        gateway_controllers=old.gateway_controllers | gateway_controllers(objects.read("GatewayClass", dict, dict)),
     )
     known = {f"{hpa.namespace}/{hpa.name}": hpa for hpa in cluster.hpas}
     hpas = merged(known, "HorizontalPodAutoscaler", _Hpa, _hpa, scoped=True)

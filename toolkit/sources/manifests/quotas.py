@@ -1,7 +1,8 @@
 """What controllers need of a quota beyond their final pods: objects of their own, and a DaemonSet's surge."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Mapping
+from typing import Any
 
 import polars as pl
 
@@ -10,29 +11,43 @@ from toolkit.model.quotas import Quota
 from toolkit.model.rollouts import ObstacleReason
 from toolkit.sources.edits.draft import Draft
 from toolkit.sources.edits.quotas import quotas_in_use
+from toolkit.sources.manifests.bundle import Entry
 from toolkit.sources.manifests.rollouts import same_template
 
 _CREATES = {"Deployment": "replicasets.apps", "Rollout": "replicasets.apps", "CronJob": "jobs.batch"}
 
 
-def check_objects(draft: Draft, subjects: Iterable[Subject]) -> None:
+def check_objects(draft: Draft, workloads: Mapping[Subject, Entry]) -> None:
     """A Deployment creates a ReplicaSet for each revision, and a CronJob a Job for each run."""
     counted = {entry for quota in draft.cluster.admission.quotas.values() for entry in quota.hard}
     quotas: dict[str, list[Quota]] = {}
-    for subject in subjects:
+    passing: Counter[str] = Counter()  # by namespace, the Jobs that are deleted when they end
+    for subject in workloads:
         entry = f"count/{_CREATES.get(subject.kind)}"
         if entry not in counted or (sure := _creates_object(draft, subject)) is None:
             continue
         if subject.namespace not in quotas:
             quotas[subject.namespace] = quotas_in_use(draft, subject.namespace)
-        charge = Counter([entry])
-        if cause := next((cause for quota in quotas[subject.namespace] for cause in quota.excess(charge)), None):
+        own, charge = quotas[subject.namespace], Counter([entry])
+        cause = next((cause for quota in own for cause in quota.excess(charge)), None)
+        if not cause and subject.kind == "CronJob":
+            # Such Jobs are in the way only if the runs overlap.
+            together = Counter({entry: 1 + passing[subject.namespace]})
+            cause, sure = next((cause for quota in own for cause in quota.excess(together)), None), False
+        if cause:
             what = "next Job" if subject.kind == "CronJob" else "new ReplicaSet"
             message = f"The API server {'would' if sure else 'may'} refuse the {what} of {subject}. The {cause}."
             draft.obstruct(subject, ObstacleReason.REFUSED, message, sure=sure)
-            continue
-        for quota in quotas[subject.namespace]:
-            quota.used.update(charge)
+        elif subject.kind == "CronJob" and _keeps_no_job(workloads[subject].content["spec"]):
+            passing[subject.namespace] += 1
+        else:
+            for quota in own:
+                quota.used.update(charge)
+
+
+def _keeps_no_job(cron: Mapping[str, Any]) -> bool:
+    expires = cron["jobTemplate"]["spec"].get("ttlSecondsAfterFinished") is not None
+    return expires or cron.get("successfulJobsHistoryLimit") == 0
 
 
 def _creates_object(draft: Draft, subject: Subject) -> bool | None:

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from toolkit.common.text import listed
+from toolkit.model.names import Subject
 from toolkit.model.rollouts import ObstacleReason
 from toolkit.model.selectors import selects
 from toolkit.model.shape import ClaimRef
@@ -20,7 +21,7 @@ from toolkit.sources.kube.shapes import label_selector, millis
 from toolkit.sources.manifests import wire
 from toolkit.sources.manifests.admission import Admitter
 from toolkit.sources.manifests.controllers import Derived, Manifest
-from toolkit.sources.manifests.immutable import Controller, immutable_fields
+from toolkit.sources.manifests.immutable import Controller, immutable_fields, is_recreated
 
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _VALUE = re.compile(r"([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?")
@@ -39,14 +40,18 @@ def validate(draft: Draft, manifest: Manifest, content: Mapping[str, Any]) -> No
     subject, clauses = manifest.subject, list(dict.fromkeys(_invalid_values(manifest)))
     if "beta" in content["apiVersion"]:
         clauses.append(f"it no longer serves {content['apiVersion'][:60]}")
-    if live := draft.cluster.immutable.get(str(subject)):
-        new = immutable_fields(subject.kind, msgspec.convert(content, Controller), stored=False)
-        if changed := [name for name in new if live.get(name, new[name]) != new[name]]:
-            clauses.append(f"{listed(changed)} cannot change, unless you delete the {subject.kind} first")
+    if (changed := changed_immutable_fields(draft, subject, content)) and not is_recreated(content):
+        clauses.append(f"{listed(changed)} cannot change, unless you delete the {subject.kind} first")
     for clause in clauses:
         draft.obstruct(subject, ObstacleReason.REFUSED, f"The API server would refuse {subject}: {clause}.")
     if missing := _missing_fields(manifest):
         draft.warnings.append(f"{subject} lacks {listed(missing)}, which the API server needs.")
+
+
+def changed_immutable_fields(draft: Draft, subject: Subject, content: Mapping[str, Any]) -> list[str]:
+    live = draft.cluster.immutable.get(str(subject), {})
+    new = immutable_fields(subject.kind, msgspec.convert(content, Controller), stored=False) if live else {}
+    return [name for name in new if live.get(name, new[name]) != new[name]]
 
 
 def check_new_claims(draft: Draft, admitter: Admitter, derived: Derived, added: range) -> None:

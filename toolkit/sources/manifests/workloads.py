@@ -1,5 +1,6 @@
 """Replaces the pods of each workload with those of its manifest."""
 
+import dataclasses
 from typing import Any
 
 import msgspec
@@ -30,13 +31,14 @@ from toolkit.sources.manifests.controllers import (
 from toolkit.sources.manifests.custom import is_autoscaled, parts_of, placement_rule
 from toolkit.sources.manifests.field_checks import unknown_fields
 from toolkit.sources.manifests.hooks import early_hook_pods, mark_hooks
+from toolkit.sources.manifests.immutable import is_recreated
 from toolkit.sources.manifests.pod_security import check_pod_security
 from toolkit.sources.manifests.policies import KEDA_PREFIX
 from toolkit.sources.manifests.quotas import check_objects, check_surge
 from toolkit.sources.manifests.rollouts import REVISION_LABELS, read_rollout, same_template, scheduling_spec
 from toolkit.sources.manifests.shared_claims import check_shared_claims
-from toolkit.sources.manifests.validation import check_new_claims, validate
-from toolkit.sources.manifests.vertical import check_raised_requests
+from toolkit.sources.manifests.validation import changed_immutable_fields, check_new_claims, validate
+from toolkit.sources.manifests.vertical import check_raised_requests, leaves_running_pods
 
 # These kinds own their pods through other objects, so only a label leads back to them.
 _NAME_LABELS = {"LeaderWorkerSet": LEADER_WORKER_SET_LABEL, "SparkApplication": "sparkoperator.k8s.io/app-name"}
@@ -64,6 +66,13 @@ class Applier:
             draft.warnings += [f"{where(subject, entry)}: {note}" for note in unknown_fields(manifests[0], content)]
         stepwise = content["apiVersion"].startswith(("apps/", "argoproj.io/")) and manifests
         rollout = read_rollout(subject.kind, content) if stepwise else None
+        if (
+            rollout
+            and subject.kind != "StatefulSet"
+            and changed_immutable_fields(draft, subject, content)
+            and is_recreated(content)
+        ):
+            rollout = Rollout(strategy="Recreate")
         pods = sum(self._apply(manifest, content, rollout) for manifest in manifests)
         if not entry.custom and "." not in content["apiVersion"]:
             validate(draft, manifests[0], content)
@@ -156,6 +165,13 @@ class Applier:
                 "its manifest lacks, as injected sidecars."
             )
         self.replaced += bool(running)
+        old = blueprint_of(draft, subject) if unchanged and running and leaves_running_pods(draft, subject) else None
+        if old and (subject.kind == "DaemonSet" or replicas <= running):
+            # No pod is created, so none gets the recommended requests.
+            blueprint = _with_requests_of(old, derived.blueprint)
+            derived = dataclasses.replace(
+                derived, blueprint=blueprint, workload=replace(derived.workload, containers=live.containers)
+            )
         draft.record(subject, replace(derived.workload, revisions=live.revisions, later_replicas=later))
         if subject.kind == "DaemonSet":
             surges = rollout is not None and not unchanged and rollout.limits(1)[0] > 0
@@ -167,7 +183,12 @@ class Applier:
             return put_daemon_set(draft, subject, daemon_set, derived.blueprint, surges=surges)
         if derived.node_name:
             return self._bind(subject, derived, replicas)
-        self._roll_out(manifest, derived, replicas, rollout and replace(rollout, old=live))
+        if old and replicas > running and old.pod.shape.requests != derived.blueprint.pod.shape.requests:
+            resize(draft, subject, replicas, _with_requests_of(derived.blueprint, old))
+        elif old and replicas <= running:
+            resize(draft, subject, replicas)
+        else:
+            self._roll_out(manifest, derived, replicas, rollout and replace(rollout, old=live))
         return replicas
 
     def _pause(self, subject: Subject, replicas: int) -> int:
@@ -257,6 +278,11 @@ class Applier:
             rules = {name: getattr(new.pod.shape, name) for name in ("spread", "affinity", "anti_affinity")}
             draft.reshape(revised, lambda shape: replace(shape, **rules))
             draft.relabel(revised, {key: new.pod.labels[key] for key in REVISION_LABELS if key in new.pod.labels})
+
+
+def _with_requests_of(source: Blueprint, blueprint: Blueprint) -> Blueprint:
+    requests = {name: getattr(source.pod.shape, name) for name in ("requests", "container_requests")}
+    return dataclasses.replace(blueprint, pod=replace(blueprint.pod, shape=replace(blueprint.pod.shape, **requests)))
 
 
 def _changes(live: Workload, new: Workload, *, alike: bool) -> bool | None:
