@@ -24,8 +24,11 @@ def hook_findings(snapshot: "Snapshot", app: Run, progress: Progress | None) -> 
         for phase in hook.phases:
             run = simulate(snapshot._during_hook(key, phase), app.settings, seed=app.seed, progress=progress)
             found = [each for each in run.obstacles if each.workload == key]
-            for each in (*found, *_hangs(run, key, app if phase == "post" else None)):
+            found += _hangs(run, key, app if phase == "post" else None)
+            for each in found:
                 yield replace(each, sure=False, message=f"{each.message} {hook.doubt}") if hook.doubt else each
+            if any(each.sure for each in found):
+                break
 
 
 def _hangs(run: Run, key: str, app: Run | None) -> Iterator[Obstacle]:
