@@ -83,6 +83,21 @@ def test_an_immutable_field_cannot_change(live, manifest, expected):
     assert verdict(empty(live), manifest) == expected
 
 
+@pytest.mark.parametrize(
+    ("key", "value", "expected"),
+    [
+        ("argocd.argoproj.io/sync-options", "Force=true,Replace=true", "all placed"),
+        ("argocd.argoproj.io/sync-options", "Replace=true", "pending"),
+        ("argocd.argoproj.io/sync-options", "Prune=false", "pending"),
+        ("kustomize.toolkit.fluxcd.io/force", "enabled", "all placed"),
+        ("kustomize.toolkit.fluxcd.io/force", "disabled", "pending"),
+    ],
+)
+def test_an_object_that_is_recreated_may_change_any_field(key, value, expected):
+    for live, new, _ in (each for each in UPDATES if each[2] == "pending"):
+        assert verdict(empty(live), new | {"metadata": new["metadata"] | {"annotations": {key: value}}}) == expected
+
+
 def test_a_removed_api_version_is_refused():
     assert verdict(empty(), workload("api") | {"apiVersion": "extensions/v1beta1"}) == "pending"
 
@@ -116,6 +131,7 @@ def test_a_namespace_that_nothing_creates_is_a_doubt():
     base, api = empty(thing("Namespace", "default", namespace=None)), workload("api", namespace="new")
     created, doubted = thing("Namespace", "new", namespace=None), applied(base, api)
 
+    assert tk.simulate(doubted).verdict == tk.gate(doubted, baseline=doubted).verdict == "all placed"
     assert tk.gate(doubted).verdict == verdict(doubted, api) == "cannot tell"
     assert verdict(base, api, created) == verdict(doubted, created) == "all placed"
     assert verdict(base, api, ignore_kinds="Namespace") == verdict(empty(), api) == "all placed"
