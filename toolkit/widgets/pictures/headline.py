@@ -42,7 +42,7 @@ def verdicts(gate: Gate, manifest_warnings: Sequence[str] = ()) -> Iterator[Elem
     warnings = [each for each in (*gate.warnings, *manifest_warnings) if each not in told]
     surely = gate.pods.filter(gate.pods["doubt"].is_null(), outcome="pending").height
     if gate.verdict == "pending":
-        doubts = f", and cannot tell about {run.cannot_tell:,}" if run.cannot_tell else ""
+        doubts = f", and cannot tell about {unsure:,}" if (unsure := gate.pods["doubt"].count()) else ""
         problems = [f"{count(surely, 'pod')} left pending"] if surely else []
         problems += [each.summary for each in gate.obstacles if each.sure]
         yield tag(f"✕ {listed(problems, 2)}{doubts}", "bad")
