@@ -27,7 +27,8 @@ def filter_out_schedulable(state: ClusterState, pods: Ints, hints: Ints, rng: np
     only = compiled.profiles[profiles[line[turns[0]]]]
     hinted = turns[hints[turns] != NO_NODE]
     returning = np.bincount(hints[hinted], minlength=state.size)
-    if hopeful.sum() == 1 and not only.constraints and (returning <= (room := state.room(only))).all():
+    are_alike = len(turns) == 1 or (hopeful.sum() == 1 and not only.constraints)
+    if are_alike and (returning <= (room := state.room(only))).all():
         # Alike pods end up filling the same room in whatever order they come.
         assignments[hinted], turns = hints[hinted], turns[hints[turns] == NO_NODE]
         counts = scatter((room - returning) * state.scannable(only), ring, len(turns), rng)
