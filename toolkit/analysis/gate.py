@@ -54,16 +54,6 @@ def gate(
     return Gate(whole, run, before, set(run.pods["workload"]) - worse, [*found, *later_findings(run, before, progress)])
 
 
-def further_checks(cluster: Cluster) -> Iterator[str]:
-    """Why the gate's verdict may differ from that of `simulate`, as clauses."""
-    if cluster.hooks:
-        yield "runs each hook on its own, and not together with the other new pods"
-    if cluster.absent_namespaces:
-        yield f"doubts that the namespace {min(cluster.absent_namespaces)} exists"
-    if any(each.later_replicas for each in cluster.workloads.values()):
-        yield "tries the counts that pod autoscalers will reach"
-
-
 def _apart_from_hooks(run: Run, progress: Progress | None) -> tuple[Run, list[Obstacle]]:
     """The run without hooks, and the obstacles that only the gate reports."""
     snapshot = run.snapshot
@@ -110,7 +100,9 @@ class Gate(Drawable):
         self.ignored = tuple(sorted(no_worse.intersection(troubled["workload"])))
         """The workloads with pods that are pending or in doubt, but no more than before the change."""
         if app_run is not run and self.verdict != run.verdict:
-            self.warnings += (f"The gate {next(further_checks(run.snapshot.cluster))}, so its verdict differs.",)
+            self.warnings += (
+                "The gate runs each hook on its own, and not with the other new pods, so its verdict differs.",
+            )
 
     @cached_property
     def obstacles(self) -> tuple[Obstacle, ...]:

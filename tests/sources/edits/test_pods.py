@@ -233,7 +233,7 @@ def test_a_bad_argument_is_named(edit, message):
         ("with_node_group('a', target_size=2)", "fiction", {"groups"}),
         ("with_node_group('a', labels={'x': 'y'})", "fiction", {"groups"}),
         ("with_node_group('c', like='a')", "new group", {"groups"}),
-        ("with_prices({'m4': 1}, currency='EUR')", "price", {"groups", "currency"}),
+        ("with_prices({'m4': 1}, currency='EUR')", "price", {"groups", "currency", "catalog"}),
         ("with_machine_types({'m8': {'cpu': 8, 'memory': '8Gi'}})", "knowledge", {"machine_types"}),
         ("without_nodes('a-1')", "fiction", {"nodes", "pods", "groups"}),
         ("from_minimum_sizes()", "fiction", {"nodes", "pods", "groups"}),

@@ -61,7 +61,7 @@ def test_the_gate_and_the_headline_say_why_they_differ():
 
     assert (judged.run.verdict, judged.verdict) == ("pending", "all placed")
     assert "runs each hook on its own" in judged.to_markdown()
-    assert "runs each hook on its own" in "".join(map(str, verdicts(judged.run)))
+    assert "runs each hook on its own" in "".join(map(str, verdicts(judged)))
 
 
 @pytest.mark.parametrize("new", [web(3, cpu="1"), web(0, cpu="1"), web(1), web(3, image="new")])
