@@ -7,24 +7,22 @@ Both forms give the same result.
 import time
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, ClassVar, Generic, ParamSpec
+from typing import Any, ClassVar
 
 from toolkit.common.memory import bytes_left
-
-P = ParamSpec("P")
 
 _SECONDS_BEFORE_COMPILING = 1.0
 _BYTES_TO_COMPILE = 2**29
 """Short of memory, the compiler would end the process."""
 
 
-class Kernel(Generic[P]):
+class Kernel:
     """Its function takes numbers and named tuples of flat arrays, and calls only built-ins and `bytearray.find`."""
 
     seconds: ClassVar[float] = 0.0
     """What all kernels together have taken in this process."""
 
-    def __init__(self, function: Callable[P, int]) -> None:
+    def __init__(self, function: Callable[..., int]) -> None:
         self._function = function
 
     def bind(self, *tables: Any) -> "Call":

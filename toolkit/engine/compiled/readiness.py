@@ -48,20 +48,20 @@ class Readiness:
     def count(self, group: NodeGroup, *states: State) -> int:
         return sum([self.by_group.get((group.id, state), 0) for state in states])
 
-    def _count(self, group: NodeGroup) -> _GroupCounts:
-        counts = self._counts[group.id] = _GroupCounts(*[self.count(group, *states) for states in _COUNTED_STATES])
-        return counts
+    def _counts_of(self, group: NodeGroup) -> _GroupCounts:
+        if group.id not in self._counts:
+            self._counts[group.id] = _GroupCounts(*[self.count(group, *states) for states in _COUNTED_STATES])
+        return self._counts[group.id]
 
     def unarrived(self, group: NodeGroup) -> int:
         """How much of the target is still to come."""
-        arrived = (self._counts.get(group.id) or self._count(group)).arrived
-        return max(0, group.target_size - arrived - group.long_unregistered)
+        return max(0, group.target_size - self._counts_of(group).arrived - group.long_unregistered)
 
     def upcoming(self, group: NodeGroup) -> int:
         return 0 if group.backoff else self.unarrived(group)
 
     def lacks_first_node(self, group: NodeGroup) -> bool:
-        return group.target_size > 0 and not (self._counts.get(group.id) or self._count(group)).in_any_state
+        return group.target_size > 0 and not self._counts_of(group).in_any_state
 
     def is_healthy(self, group: NodeGroup, settings: Settings, *, requested: int = 0) -> bool:
         """`requested` is how much of its target the autoscaler is known to have asked for itself."""
@@ -70,7 +70,7 @@ class Readiness:
             return False
         # A dump cannot show the autoscaler's in-flight request, so all that is still to come counts as one.
         floor = group.target_size - group.long_unregistered - self.unarrived(group)
-        counts = self._counts[group.id]
+        counts = self._counts_of(group)
         return not group.reported_unhealthy and not _too_many(floor - counts.usable, counts.registered, settings)
 
     def why_loop_stops(self, settings: Settings) -> str | None:

@@ -82,8 +82,7 @@ class Limits:
         }
 
     def exceeded(self, group: int, nodes: int) -> list[str]:
-        most, used, amounts = self.maximum, self.used, self.per_node[group]
-        return sorted([n for n in amounts if n in most and amounts[n] * nodes > max(0, most[n] - used[n])])
+        return sorted(name for name, room in self.room_by_resource(group).items() if room < nodes)
 
     def cap(self, group: int, nodes: int) -> int:
         return min(nodes, self.nodes_left, *self.room_by_resource(group).values())
